@@ -1,0 +1,1 @@
+"""Each figure beside its peer and its target. See docs/benchmarks.md."""

@@ -1,0 +1,39 @@
+"""python -m benchmarks DATA [SUITE...]"""
+
+import platform
+from pathlib import Path
+
+import click
+import cv2
+
+from benchmarks import curves, recognition, regions, scale
+
+SUITES = {
+    "regions": regions.run,
+    "curves": curves.run,
+    "parts": recognition.parts,
+    "rendered": recognition.rendered,
+    "crops": recognition.crops,
+    "threads": scale.threads,
+    "cache": scale.cache,
+    "collection": scale.collection,
+    "planning": scale.planning,
+    "gigapixel": scale.gigapixel,
+    "cluster": scale.cluster,
+}
+
+
+@click.command()
+@click.argument("data", type=click.Path(exists=True, file_okay=False, path_type=Path))
+@click.argument("suites", nargs=-1, type=click.Choice(list(SUITES)))
+def main(data, suites):
+    """Run the named suites, or all. DATA holds the folders parts2d, rendered2d and urban."""
+    cv2.setNumThreads(1)
+    print(f"{platform.platform()}, Python {platform.python_version()}, OpenCV {cv2.__version__}")
+    for name in suites or SUITES:
+        print(f"\n{name}")
+        SUITES[name](data)
+
+
+if __name__ == "__main__":
+    main()

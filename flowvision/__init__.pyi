@@ -1,0 +1,25 @@
+from .delivery.memory import FailedImagesError, Result
+from .engine.boxes import Box, Tile
+from .engine.errors import FlowvisionError, GraphError, InputError, StorageError
+from .engine.lazy import Lazy, placeholder
+from .engine.node import node, param
+from .engine.patterns import Fragments, Gather, InOrder, Local, Reduce, Stitch, Whole
+from .engine.rasters import Image, Labels, Mask, Template
+from .engine.tables import Table, records
+from .engine.values import Value
+from .graph import Graph, load
+from .io.images import read, read_models
+from .vision.curves.chains import Chains, link_edges
+from .vision.curves.edges import EdgePoints, detect_edges
+from .vision.curves.segments import Segments, segment
+from .vision.grouping.pairs import Groups, group
+from .vision.matching.features import Features, find_features
+from .vision.matching.index import ModelIndex, index_models, voting_levels
+from .vision.matching.shapes import Shape, describe_model
+from .vision.matching.vote import Hypotheses, hash_vote, merge_hypotheses
+from .vision.pixels.histogram import Histogram, histogram, otsu, threshold
+from .vision.pixels.regions import Regions, measure_regions
+from .vision.verification.select import Detections, select
+from .vision.verification.verify import Candidates, verify
+
+__version__: str

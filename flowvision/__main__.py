@@ -1,0 +1,3 @@
+from flowvision.cli import main
+
+main(prog_name="flowvision")

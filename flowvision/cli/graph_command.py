@@ -1,0 +1,164 @@
+"""Commands whose options depend on the graph: its other inputs and its parameters become options."""
+
+from __future__ import annotations
+
+import os
+import tomllib
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import click
+
+from flowvision.engine.blueprint import IMAGES, Blueprint, Ref
+from flowvision.engine.errors import GraphError
+from flowvision.graph import Graph, load
+
+Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
+# Takes the bound graph, the sweep, and the values of the common options.
+Action = Callable[[Graph, dict[str, list[Any]], dict[str, Any]], None]
+
+
+def invoke(
+    context: click.Context, arguments: list[str], decorators: Sequence[Decorator], action: Action
+) -> None:
+    def common() -> list[click.Parameter]:
+        command = click.Command(None)
+        for decorate in decorators:
+            decorate(command)
+        return command.params
+
+    # A first pass finds the graph and its plug-ins among options that are not known yet.
+    scout = click.Command(None, params=common(), add_help_option=False)
+    first = scout.make_context(
+        context.info_name, list(arguments), context.parent, ignore_unknown_options=True, allow_extra_args=True
+    )
+    summary = context.command.help or ""
+    if not first.args or first.args[0].startswith("-"):
+        more = "GRAPH is a ready graph's name or a TOML file. Add --help after it for its own options."
+        params = [click.Argument(["graph"]), click.Argument(["images"], nargs=-1), *common()]
+        click.Command(None, params=params, help=f"{summary}\n\n{more}").make_context(
+            context.info_name, arguments, context.parent
+        )
+        raise click.UsageError("name the graph first", context)
+    graph = load(first.args[0], first.params["plugin"])
+    blueprint = graph.blueprint
+    main = next(
+        (
+            name
+            for name in [IMAGES, *blueprint.inputs]
+            if name in blueprint.inputs and blueprint.axes[name] == IMAGES
+        ),
+        None,
+    )
+    others = [name for name in blueprint.inputs if name != main]
+    own = {
+        f"own_{number}": name
+        for number, name in enumerate([*others, *(p for p in blueprint.parameters if "." not in p)])
+    }
+    options = [_own_option(blueprint, key, name) for key, name in own.items()]
+    taken = {flag for option in options for flag in option.opts}
+    params = [click.Argument(["graph"]), click.Argument(["images"], nargs=-1), *options]
+    params += [option for option in common() if not taken & set(option.opts)]
+    command = click.Command(None, params=params, help=f"{summary}\n\n{blueprint.description}")
+    arguments = _repeat_inputs(arguments, {_flag(name) for name in others}, command)
+    values = command.make_context(context.info_name, arguments, context.parent).params
+
+    given: dict[str, Any] = {}
+    for key, name in own.items():
+        if (value := values[key]) not in (None, ()):
+            given[name] = value if name in others else _parse(value)
+    if main:
+        if not values["images"]:
+            raise click.UsageError("give at least one image, folder or glob after the graph", context)
+        given[main] = values["images"]
+    given |= {setting: _parse(text) for setting, text in _pairs(values["set"], "--set")}
+    sweep = {
+        setting: [_parse(each) for each in text.split(",")]
+        for setting, text in _pairs(values["sweep"], "--sweep")
+    }
+    action(graph.bind(given), sweep, values)
+
+
+def _flag(name: str) -> str:
+    return f"--{name.replace('_', '-')}"
+
+
+def _own_option(blueprint: Blueprint, key: str, name: str) -> click.Option:
+    if name in blueprint.inputs:
+        help = f"The graph's input '{name}': files, folders or globs."
+        return click.Option([_flag(name), key], multiple=True, required=True, metavar="PATH...", help=help)
+    argument, value = blueprint.argument(name)
+    shown = (
+        f"from node '{value.name}'"
+        if isinstance(value, Ref)
+        else ":".join(map(str, value))
+        if isinstance(value, tuple)
+        else value
+    )
+    return click.Option(
+        [_flag(name), key],
+        metavar="VALUE",
+        help=f"{argument.help}. [{argument.accepts}; default: {shown}]".lstrip(". "),
+    )
+
+
+def _pairs(texts: Sequence[str], option: str) -> list[list[str]]:
+    for text in texts:
+        if "=" not in text:
+            raise click.BadParameter(f"'{text}' is not NODE.PARAM=VALUE", param_hint=option)
+    return [text.split("=", 1) for text in texts]
+
+
+def _parse(text: str) -> Any:
+    """The node's declaration converts plain text; a list or a quoted string is written as in TOML."""
+    if text.startswith(("[", "{", '"')):
+        try:
+            return tomllib.loads(f"value = {text}")["value"]
+        except tomllib.TOMLDecodeError as error:
+            raise GraphError(f"cannot read the value {text}: {error}") from None
+    return None if text == "None" else text
+
+
+def _repeat_inputs(arguments: list[str], input_flags: set[str], command: click.Command) -> list[str]:
+    """Give an input all the paths that follow its option, as `--models parts/*.png` means after the shell."""
+    takes_value = {
+        flag
+        for each in command.params
+        if isinstance(each, click.Option) and not each.is_flag
+        for flag in each.opts
+    }
+    result: list[str] = []
+    trailing: list[tuple[int, str, str]] = []
+    flag, first, positionals, words = None, "", 0, iter(arguments)
+    for word in words:
+        if word == "--":
+            rest = list(words)
+            result, positionals = [*result, word, *rest], positionals + len(rest)
+        elif word.startswith("-"):
+            name, has_value, first = word.partition("=")
+            flag = name if name in input_flags else None
+            result.append(word)
+            if name in takes_value and not has_value:
+                result += [first] if (first := next(words, "")) else []
+        elif flag:
+            trailing.append((len(result), flag, first))
+            result.append(word)
+        else:
+            result, positionals = [*result, word], positionals + 1
+    if trailing and positionals < 2:
+        # No images came elsewhere, so these must be they, unless they could as well be more models.
+        _, flag, first = trailing[0]
+        paths = [result[place] for place, _, _ in trailing]
+        is_sibling = (
+            os.path.isfile(first)
+            and os.path.dirname(first) == os.path.dirname(paths[0])
+            and os.path.isfile(paths[0])
+        )
+        if (len(paths) == 1 and not is_sibling) or (os.path.isdir(first) and all(map(os.path.isfile, paths))):
+            return result
+        raise click.UsageError(
+            f"cannot tell where {flag} ends and the images begin; put the images before {flag}"
+        )
+    for place, flag, _ in trailing:
+        result[place] = f"{flag}={result[place]}"
+    return result

@@ -1,0 +1,1 @@
+"""Taking results from a run: into memory as xarray objects, or into a folder of files."""

@@ -1,0 +1,213 @@
+"""A run's outputs as files, written as they come. They take their names only once all are whole."""
+
+from __future__ import annotations
+
+import json
+import os
+import time
+import uuid
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass
+from importlib.metadata import version
+from typing import Any
+
+import fsspec
+import numpy as np
+
+from flowvision.delivery.rows import NodeRecord, blocks_of, labelled_columns, node_records, shown_choice
+from flowvision.engine.blueprint import IMAGES, Ref
+from flowvision.engine.errors import GraphError, StorageError, describe, unknown
+from flowvision.engine.evaluation import Evaluation
+from flowvision.engine.rasters import Image
+from flowvision.engine.run import ItemResult, Run
+from flowvision.engine.sweep import Variant
+from flowvision.io.images import short_names
+from flowvision.io.rasters import write_raster
+from flowvision.io.tables import TABLE_WRITERS, CsvWriter, row_count
+from flowvision.views.overlay import Thumbnail, thumbnail
+from flowvision.views.report import SHOWN_IMAGES, Preview, render_report
+
+FORMAT_VERSION = 1
+MARKER = ".unfinished"
+
+
+@dataclass(frozen=True)
+class Written:
+    """What a run put in its folder. `failed` maps images to the cause, and `rows` counts by output."""
+
+    files: list[str]
+    images: int
+    rows: dict[str, int]
+    failed: dict[str, str]
+    nodes: list[NodeRecord]
+    previews: list[Preview]
+
+
+def _raster_file(variant: Variant, stem: str) -> str:
+    choice = "".join(f"_{key}={cell}".replace("/", "-") for key, cell in shown_choice(variant).items())
+    return f"{variant.output}/{stem}{choice}.ome.zarr"
+
+
+@dataclass(frozen=True)
+class _Take:
+    """Runs beside each image's evaluation: it writes the rasters, and hands on everything else."""
+
+    tables: list[Variant]
+    rasters: list[Variant]
+    folder: str
+    stems: list[str]
+    previews: int
+
+    def __call__(self, evaluation: Evaluation, number: int) -> tuple[list[Iterable[Any]], list[Thumbnail]]:
+        blocks = [blocks_of(evaluation, variant.ref) for variant in self.tables]
+        for variant in self.rasters:
+            (is_shared,) = evaluation.runner.map(_exists, [f"{self.folder}/{MARKER}"])
+            if not is_shared:
+                raise StorageError(
+                    "the workers cannot see the output folder; give one that they share, or a URL"
+                )
+            write_raster(
+                evaluation, variant.ref, f"{self.folder}/{_raster_file(variant, self.stems[number])}"
+            )
+        blueprint = evaluation.context.blueprint
+        tinted = [
+            variant.ref for variant in self.rasters if not issubclass(blueprint.kind(variant.ref), Image)
+        ]
+        shown = [*map(Ref, list(evaluation.workspace.sources)[:1]), *tinted] if number < self.previews else []
+        return blocks, [thumbnail(evaluation, ref) for ref in shown]
+
+
+def _exists(url: str) -> bool:
+    filesystem, path = fsspec.url_to_fs(url)
+    return bool(filesystem.exists(path))
+
+
+class Folder:
+    def __init__(
+        self, url: str | os.PathLike[str], format: str, report: bool, variants: list[Variant]
+    ) -> None:
+        if format not in TABLE_WRITERS:
+            raise GraphError(unknown("format", format, TABLE_WRITERS))
+        for name in {variant.output for variant in variants}:
+            if name in ("", "images", "image", "status", "error") or set(name) & set("/\\."):
+                raise GraphError(
+                    f"an output that is written to a folder cannot be called '{name}'; rename it"
+                )
+        self.url, self.format, self.report, self.variants = (
+            os.fspath(url).rstrip("/") or "/",
+            format,
+            report,
+            variants,
+        )
+        self.filesystem, self.path = fsspec.url_to_fs(self.url)
+        self.draft = f"{self.path}/.flowvision-draft-{uuid.uuid4().hex}"
+        self.files: list[str] = []
+        self.rows: Counter[str] = Counter()
+        self.failed: dict[str, str] = {}
+        self.previews: list[Preview] = []
+
+    def _draft_url(self, name: str) -> str:
+        self.files.append(name)
+        return f"{self.filesystem.unstrip_protocol(self.draft)}/{name}"
+
+    @contextmanager
+    def _drafting(self) -> Iterator[None]:
+        try:
+            self.filesystem.makedirs(self.draft, exist_ok=True)
+            self.filesystem.pipe_file(f"{self.draft}/{MARKER}", b"")
+            try:
+                yield
+                for name in self.files:
+                    target = f"{self.path}/{name}"
+                    if name.endswith(".zarr") and self.filesystem.exists(target):
+                        self.filesystem.rm(target, recursive=True)
+                    self.filesystem.makedirs(target.rpartition("/")[0], exist_ok=True)
+                    self.filesystem.mv(f"{self.draft}/{name}", target, recursive=True)
+            finally:
+                self.filesystem.rm(self.draft, recursive=True)
+        except OSError as error:
+            raise StorageError(f"cannot write to {self.url}: {error.strerror or error}") from error
+
+    def write(self, run: Run) -> Written:
+        started, blueprint = time.perf_counter(), run.blueprint
+        rasters = [variant for variant in self.variants if blueprint.is_raster(variant.ref)]
+        tables = [variant for variant in self.variants if variant not in rasters]
+        with self._drafting():
+            run.finish_shared_steps()
+            names = dict.fromkeys(variant.output for variant in tables)
+            self.writers = {
+                name: TABLE_WRITERS[self.format](self._draft_url(f"{name}.{self.format}")) for name in names
+            }
+            self._write_images(run, tables, rasters)
+            for variant in self.variants:
+                if not blueprint.axes[variant.ref.name] and variant in rasters:
+                    write_raster(
+                        run.shared_evaluation(), variant.ref, self._draft_url(_raster_file(variant, "all"))
+                    )
+                elif not blueprint.axes[variant.ref.name]:
+                    self._add(variant, blocks_of(run.shared_evaluation(), variant.ref), None, None)
+            for writer in self.writers.values():
+                writer.close()
+            images, nodes = len(run.items.get(IMAGES, ())), node_records(run)
+            record = {
+                "version": FORMAT_VERSION,
+                "flowvision": version("flowvision"),
+                "description": blueprint.description,
+                "seconds": time.perf_counter() - started,
+                "images": images,
+                "failed": [{"image": image, "error": cause} for image, cause in self.failed.items()],
+                "rows": {name: self.rows[name] for name in names},
+                "nodes": [asdict(node) | {"parameters": blueprint.steps[node.name].values} for node in nodes],
+            }
+            if self.report:
+                self._write_text("report.html", render_report(blueprint, record, self.previews))
+            self._write_text("run.json", json.dumps(record, indent=2, default=str))
+        files = [f"{self.url}/{name}" for name in self.files]
+        return Written(files, images, record["rows"], self.failed, nodes, self.previews)  # type: ignore[arg-type]
+
+    def _write_text(self, name: str, text: str) -> None:
+        self._draft_url(name)
+        self.filesystem.pipe_file(f"{self.draft}/{name}", text.encode())
+
+    def _write_images(self, run: Run, tables: list[Variant], rasters: list[Variant]) -> None:
+        tables, rasters = ([v for v in each if run.blueprint.axes[v.ref.name]] for each in (tables, rasters))
+        stems = short_names([next(iter(item.values())) for item in run.items[IMAGES]]) if rasters else []
+        take = _Take(
+            tables, rasters, self.filesystem.unstrip_protocol(self.draft), stems, SHOWN_IMAGES * self.report
+        )
+        statuses = CsvWriter(self._draft_url("images.csv"))
+        for item in run.each(IMAGES, take, [variant.ref for variant in tables + rasters]):
+            counts = self._write_image(item, tables)
+            cause = self.failed.get(item.source.name, "")
+            row = {"image": item.source.name, "status": "failed" if cause else "ok", **counts, "error": cause}
+            statuses.add({name: np.array([cell]) for name, cell in row.items()})
+            self.files += [] if cause else [_raster_file(variant, stems[item.number]) for variant in rasters]
+        statuses.close()
+
+    def _write_image(self, item: ItemResult, tables: list[Variant]) -> dict[str, int]:
+        counts = dict.fromkeys((variant.output for variant in tables), 0)
+        if item.error:
+            self.failed[item.source.name] = describe(item.error)
+            return counts
+        blocks, pictures = item.value
+        preview = Preview.of(item.source.name, pictures[0], pictures[1:]) if pictures else None
+        for variant, own in zip(tables, blocks, strict=True):
+            counts[variant.output] += self._add(variant, own, item.source.name, preview)
+        if preview:
+            preview.counts = counts
+            self.previews.append(preview)
+        return counts
+
+    def _add(
+        self, variant: Variant, blocks: Iterable[Any], image: str | None, preview: Preview | None
+    ) -> int:
+        count = 0
+        for block, columns in labelled_columns(blocks, image, variant):
+            self.writers[variant.output].add(columns)
+            count += row_count(columns)
+            if preview:
+                preview.add(variant.output, block, columns)
+        self.rows[variant.output] += count
+        return count

@@ -1,0 +1,211 @@
+"""A run's outputs as xarray objects."""
+
+from __future__ import annotations
+
+import functools
+import weakref
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from flowvision.delivery.rows import (
+    NodeRecord,
+    blocks_of,
+    labelled_columns,
+    node_records,
+    shown_choice,
+    swept_name,
+)
+from flowvision.engine.blueprint import IMAGES, Ref
+from flowvision.engine.boxes import Box
+from flowvision.engine.errors import FlowvisionError, GraphError, describe
+from flowvision.engine.evaluation import Evaluation
+from flowvision.engine.outcome import Missing
+from flowvision.engine.rasters import Raster
+from flowvision.engine.run import Run
+from flowvision.engine.sweep import Variant
+from flowvision.engine.task import Task, Workspace
+from flowvision.engine.values import Array, Value
+from flowvision.io.tables import join_columns
+
+if TYPE_CHECKING:
+    import xarray
+
+# The image's name (None for what is made once), the variant, and the value's blocks.
+Part = tuple[str | None, Variant, list[Any]]
+
+
+class Result(Mapping[str, Any]):
+    """The outputs by name: a table is an `xarray.Dataset` along `row`; a raster or number a `DataArray`.
+
+    `nodes` says what was computed and what was cached, and `failed` maps images to their errors.
+    """
+
+    def __init__(
+        self, parts: dict[str, list[Part]], nodes: list[NodeRecord], failed: dict[str, Exception]
+    ) -> None:
+        self._parts, self.nodes, self.failed = parts, nodes, failed
+        self._converted: dict[str, Any] = {}
+
+    def __getitem__(self, name: str) -> Any:
+        if name not in self._converted:
+            parts = self._parts[name]
+            is_table = not parts or isinstance(parts[0][2][0], Value | dict)
+            self._converted[name] = _dataset(parts) if is_table else _data_array(name, parts)
+        return self._converted[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._parts)
+
+    def __len__(self) -> int:
+        return len(self._parts)
+
+    def __repr__(self) -> str:
+        return f"<Result with {', '.join(self)}>"
+
+
+class FailedImagesError(FlowvisionError):
+    """Some images of a collection could not be processed. `result` holds those that could."""
+
+    def __init__(self, result: Result) -> None:
+        causes = [f"{name}: {describe(error)}" for name, error in list(result.failed.items())[:5]]
+        super().__init__(
+            f"{len(result.failed)} of the images failed; the others are in this error's result. {'; '.join(causes)}"
+        )
+        self.result = result
+
+
+def _take(refs: list[Ref], evaluation: Evaluation, number: int) -> list[list[Any]]:
+    is_raster = evaluation.context.blueprint.is_raster
+    return [[evaluation.value(ref)] if is_raster(ref) else list(blocks_of(evaluation, ref)) for ref in refs]
+
+
+def collect(run: Run, variants: list[Variant]) -> Result:
+    parts: dict[str, list[Part]] = {variant.output: [] for variant in variants}
+    failed = {}
+    run.finish_shared_steps()
+    own = [variant for variant in variants if run.blueprint.axes[variant.ref.name]]
+    refs = [variant.ref for variant in own]
+    for item in run.each(IMAGES, functools.partial(_take, refs), refs):
+        if item.error and len(run.items[IMAGES]) == 1:
+            item.error.add_note(f"on {item.source.location}")
+            raise item.error
+        if item.error:
+            failed[item.source.name] = item.error
+            continue
+        for variant, blocks in zip(own, item.value, strict=True):
+            parts[variant.output].append((item.source.name, variant, blocks))
+    for variant in variants:
+        if variant not in own:
+            parts[variant.output].append((None, variant, _take([variant.ref], run.shared_evaluation(), 0)[0]))
+    result = Result(parts, node_records(run), failed)
+    if failed:
+        raise FailedImagesError(result) from next(iter(failed.values()))
+    return result
+
+
+def _dataset(parts: list[Part]) -> xarray.Dataset:
+    import xarray
+
+    if not parts:
+        return xarray.Dataset()
+    columns = join_columns(
+        [each for image, variant, blocks in parts for _, each in labelled_columns(blocks, image, variant)]
+    )
+    variables = {name: xarray.Variable("row", column, fastpath=True) for name, column in columns.items()}
+    swept = list(columns)[len(columns) - len(parts[0][1].choice) :]
+    coordinates = {name: variables.pop(name) for name in swept}
+    return xarray.Dataset(variables, coordinates)
+
+
+def _raster_array(pixels: Any, frame: Box, name: str) -> xarray.DataArray:
+    import xarray
+
+    coordinates = {"y": np.arange(frame.top, frame.bottom), "x": np.arange(frame.left, frame.right)}
+    return xarray.DataArray(pixels, coordinates, ("y", "x"), name)
+
+
+def _data_array(name: str, parts: list[Part]) -> xarray.DataArray:
+    """Several images, and each swept parameter, add a dimension. Smaller images are padded."""
+    import xarray
+
+    def one(value: Any) -> xarray.DataArray:
+        if isinstance(value, Raster):
+            return _raster_array(value.filled(), value.box, name)
+        return xarray.DataArray(np.asarray(value), name=name)
+
+    def stack(entries: list[tuple[dict[str, Any], Any]], dimensions: list[str]) -> xarray.DataArray:
+        if not dimensions:
+            return one(entries[0][1])
+        along: dict[Any, list[tuple[dict[str, Any], Any]]] = {}
+        for entry in entries:
+            along.setdefault(entry[0][dimensions[0]], []).append(entry)
+        arrays = [stack(each, dimensions[1:]) for each in along.values()]
+        dimension = swept_name(dimensions[0], ("x", "y", name)) if dimensions[0] != "image" else "image"
+        padding = np.nan if arrays[0].dtype.kind == "f" else arrays[0].dtype.type(0)
+        joined = xarray.concat(arrays, dimension, join="outer", fill_value=padding)
+        return joined.assign_coords({dimension: list(along)})
+
+    entries = [({"image": image, **shown_choice(variant)}, blocks[0]) for image, variant, blocks in parts]
+    is_collection = len({image for image, _, _ in parts}) > 1
+    return stack(entries, ["image"] * is_collection + list(parts[0][1].choice))
+
+
+class _Windows:
+    """A raster as something that Dask can slice."""
+
+    ndim = 2
+
+    def __init__(self, workspace: Workspace, ref: Ref, dtype: Any) -> None:
+        self.workspace, self.ref, self.dtype = workspace, ref, dtype
+        self.frame = workspace.frames[ref.name]
+        self.shape = self.frame.shape
+
+    def __getitem__(self, window: tuple[slice, slice]) -> Array:
+        (top, bottom, _), (left, right, _) = (
+            part.indices(side) for part, side in zip(window, self.shape, strict=True)
+        )
+        box = Box(
+            self.frame.left + left, self.frame.top + top, self.frame.left + right, self.frame.top + bottom
+        )
+        try:
+            return (
+                Task(self.workspace).raster(self.ref, box).filled()
+                if box.area
+                else np.empty(box.shape, self.dtype)
+            )
+        except Missing:
+            raise FlowvisionError(
+                "data that this lazy raster needs has left the cache; ask for it again"
+            ) from None
+
+
+def _dtype_of(ref: Ref, task: Task, box: Box) -> Any:
+    return task.raster(ref, box).dtype
+
+
+def lazy_raster(run: Run, ref: Ref) -> xarray.DataArray:
+    """Global values, such as a level, are computed now; each chunk of pixels when it is used."""
+    import dask.array
+
+    if not run.blueprint.is_raster(ref) or len(run.items.get(IMAGES, ())) != 1:
+        raise GraphError("only a raster of one image can stay lazy; use compute() for anything else")
+    with ExitStack() as resources:
+        resources.enter_context(run).finish_shared_steps()
+        evaluation = Evaluation(run.context, run.items[IMAGES][0], run.runner)
+        evaluation.ensure(ref.name)
+        frame = evaluation.workspace.frames[ref.name]
+        (dtype,) = evaluation.map(None, functools.partial(_dtype_of, ref), [frame.corner(64)])
+        windows = _Windows(evaluation.workspace, ref, dtype)
+        weakref.finalize(windows, resources.pop_all().close)
+    pixels = dask.array.from_array(
+        windows,
+        run.options.tile,
+        name=False,
+        fancy=False,
+        getitem=_Windows.__getitem__,
+        meta=np.empty((0, 0), dtype),
+    )
+    return _raster_array(pixels, frame, ref.name)

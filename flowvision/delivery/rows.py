@@ -1,0 +1,89 @@
+"""What is taken from each image, and how it becomes the rows that users see."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from flowvision.engine.blueprint import Ref
+from flowvision.engine.evaluation import Evaluation
+from flowvision.engine.patterns.base import is_spatial
+from flowvision.engine.run import Run
+from flowvision.engine.sweep import Variant
+from flowvision.engine.tables import Table
+from flowvision.engine.values import Value
+from flowvision.io.tables import Columns, row_count
+
+
+@dataclass(frozen=True)
+class NodeRecord:
+    """`computed` and `cached` count pieces (images, tiles or shards); `seconds` adds up all workers."""
+
+    name: str
+    op: str
+    computed: int
+    cached: int
+    seconds: float
+
+
+def node_records(run: Run) -> list[NodeRecord]:
+    steps = [run.blueprint.steps[name] for name in run.needed if name in run.blueprint.steps]
+    measures = ("computed", "cached", "seconds")
+    return [
+        NodeRecord(step.name, step.node.op, *(run.tally[step.name, each] for each in measures))
+        for step in steps
+    ]
+
+
+def blocks_of(evaluation: Evaluation, ref: Ref) -> Iterable[Any]:
+    """A table's blocks, or a small value as one block. They stream if they need not leave the process."""
+    evaluation.ensure(ref.name)
+    if not is_spatial(evaluation.context.blueprint.kind(ref)):
+        return [evaluation.value(ref)]
+    return evaluation.blocks(ref) if evaluation.is_driven else list(evaluation.blocks(ref))
+
+
+def shown_choice(variant: Variant) -> dict[str, Any]:
+    """Swept values as single cells: a range as 0.7:1.4, and None as text."""
+
+    def cell(value: Any) -> Any:
+        return (
+            ":".join(map(str, value))
+            if isinstance(value, tuple | list)
+            else np.nan
+            if value is None
+            else value
+        )
+
+    return {setting: cell(value) for setting, value in variant.choice.items()}
+
+
+def swept_name(setting: str, columns: Iterable[str]) -> str:
+    return f"swept_{setting}" if setting in columns else setting
+
+
+def labelled_columns(
+    blocks: Iterable[Any], image: str | None, variant: Variant
+) -> Iterator[tuple[Any, Columns]]:
+    """Each block with its columns: first the image, then the value's own, then the swept parameters."""
+    rows_before = 0
+    for block in blocks:
+        if isinstance(block, Table):
+            columns, rows_before = block.columns(rows_before), rows_before + len(block)
+        elif isinstance(block, Value):
+            columns = block.columns()
+        else:
+            named = block if isinstance(block, dict) else {"value": block}
+            columns = dict(
+                zip(map(str, named), np.broadcast_arrays(*map(np.ravel, named.values())), strict=True)
+            )
+        rows = row_count(columns)
+        leading = {} if image is None else {"image": np.broadcast_to(np.array(image, object), rows)}
+        swept = {
+            swept_name(key, columns): np.broadcast_to(cell, rows)
+            for key, cell in shown_choice(variant).items()
+        }
+        yield block, leading | columns | swept

@@ -1,0 +1,1 @@
+"""Nodes, graphs, tiling, the cache and running on Dask. Nothing here knows about vision."""

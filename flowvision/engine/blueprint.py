@@ -1,0 +1,236 @@
+"""A graph as flat, named, checked steps: what the engine runs, draws and saves."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
+
+from flowvision.engine.errors import GraphError, unknown
+from flowvision.engine.lazy import Call, Input, Lazy, as_lazy
+from flowvision.engine.node import Argument, Node, fits, type_name
+from flowvision.engine.patterns.base import is_spatial
+from flowvision.engine.rasters import Raster, Template
+
+IMAGES = "images"
+
+
+class Ref(NamedTuple):
+    """An input, or one output of a step."""
+
+    name: str
+    output: int = 0
+
+
+class Target(NamedTuple):
+    """One argument of one step."""
+
+    step: str
+    argument: str
+
+
+@dataclass(frozen=True)
+class Step:
+    """A node in a graph: `wires` are its connected ports, `values` its parameters and constants."""
+
+    name: str
+    node: Node
+    wires: dict[str, Ref]
+    values: dict[str, Any]
+
+    @property
+    def pooled_wires(self) -> dict[str, Ref]:
+        return {port: ref for port, ref in self.wires.items() if self.node.arguments[port].pool}
+
+    @functools.cached_property
+    def spatial_wires(self) -> dict[str, tuple[Ref, bool]]:
+        """The wires that bring something lying in the image, and whether that is a raster."""
+        ports = {port: self.node.arguments[port] for port in self.wires}
+        return {
+            port: (self.wires[port], issubclass(argument.kind, Raster))
+            for port, argument in ports.items()
+            if is_spatial(argument.kind) and not argument.pool
+        }
+
+
+@dataclass(frozen=True)
+class Blueprint:
+    """`steps` are in an order that can be run. Each of `parameters` stands for some steps' arguments."""
+
+    inputs: dict[str, Input]
+    steps: dict[str, Step]
+    outputs: dict[str, Ref]
+    parameters: dict[str, tuple[Target, ...]] = field(default_factory=dict)
+    description: str = ""
+
+    @classmethod
+    def trace(cls, outputs: Mapping[str, Lazy], others: Iterable[Lazy] = ()) -> Blueprint:
+        """Everything behind these lazy values. What has no name is called after its op."""
+        for name, value in outputs.items():
+            if not isinstance(value, Lazy):
+                raise GraphError(f"the output '{name}' is {value!r:.40}, not a lazy value")
+        producers = _producers([*others, *outputs.values()])
+        taken = {producer.name for producer in producers}
+        names: dict[Input | Call, str] = {}
+        for producer in producers:
+            name = producer.name or ""
+            if not name or name in names.values():
+                name = _unused(name or _default_name(producer), taken)
+            if "." in name:
+                raise GraphError(f"the name '{name}' holds a dot, which separates a node from its parameter")
+            names[producer] = name
+            taken.add(name)
+
+        def ref(value: Lazy) -> Ref:
+            return Ref(names[value.producer], value.output)
+
+        steps = {}
+        for call in producers:
+            if isinstance(call, Call):
+                wires = {key: ref(value) for key, value in call.arguments.items() if isinstance(value, Lazy)}
+                values = {key: value for key, value in call.arguments.items() if key not in wires}
+                steps[names[call]] = Step(names[call], call.node, wires, values)
+        inputs = {name: producer for producer, name in names.items() if isinstance(producer, Input)}
+        return cls(inputs, steps, {name: ref(value) for name, value in outputs.items()})
+
+    def __post_init__(self) -> None:
+        if not self.outputs:
+            raise GraphError("a graph needs at least one output")
+        for name, ref in self.outputs.items():
+            if self.axes[ref.name] not in (None, IMAGES):
+                raise GraphError(f"the output '{name}' is made per model; pool the models in a node first")
+
+    def kind(self, ref: Ref) -> Any:
+        if ref.name in self.inputs:
+            return self.inputs[ref.name].kind
+        return list(self.steps[ref.name].node.outputs.values())[ref.output]
+
+    @functools.cached_property
+    def axes(self) -> dict[str, str | None]:
+        """For each input and step, the collection that it runs over; None if it runs once."""
+        axes: dict[str, str | None] = {
+            name: name if issubclass(each.kind, Template) else IMAGES for name, each in self.inputs.items()
+        }
+        for step in self.steps.values():
+            where = f"node '{step.name}' ({step.node.op})"
+            mapped = set()
+            for port, ref in step.wires.items():
+                if not step.node.arguments[port].pool:
+                    mapped.add(axes[ref.name])
+                elif axes[ref.name] is None:
+                    raise GraphError(f"{where}: '{port}' takes a collection, but '{ref.name}' is one value")
+            if len(mapped := mapped - {None}) + bool(step.pooled_wires) > 1:
+                raise GraphError(f"{where} mixes collections; pool one of them in a node of its own first")
+            axes[step.name] = mapped.pop() if mapped else None
+        return axes
+
+    def needed(self, refs: Iterable[Ref]) -> list[str]:
+        """The inputs and steps that these values depend on, in running order."""
+        wanted = {ref.name for ref in refs}
+        for step in reversed(self.steps.values()):
+            if step.name in wanted:
+                wanted.update(ref.name for ref in step.wires.values())
+        return [name for name in [*self.inputs, *self.steps] if name in wanted]
+
+    def downstream(self, names: Iterable[str]) -> frozenset[str]:
+        """These steps and all that depend on them."""
+        reached = set(names)
+        for name in reached - self.steps.keys():
+            raise GraphError(unknown("node", name, self.steps))
+        for step in self.steps.values():
+            if any(ref.name in reached for ref in step.wires.values()):
+                reached.add(step.name)
+        return frozenset(reached)
+
+    def targets(self, setting: str) -> tuple[Target, ...]:
+        """What an exposed parameter or a `NODE.PARAM` stands for."""
+        if setting in self.parameters:
+            return self.parameters[setting]
+        name, dot, key = setting.rpartition(".")
+        if not dot:
+            raise GraphError(unknown("parameter or input", setting, [*self.parameters, *self.inputs]))
+        if name not in self.steps:
+            raise GraphError(unknown("node", name, self.steps))
+        node = self.steps[name].node
+        settable = [each.name for each in node.arguments.values() if each.takes_constant]
+        if key not in settable:
+            raise GraphError(f"node '{name}' ({node.op}): {unknown('parameter', key, settable)}")
+        return (Target(name, key),)
+
+    def argument(self, setting: str) -> tuple[Argument, Any]:
+        """A setting's declaration and its present value, which is a `Ref` if a node supplies it."""
+        name, key = self.targets(setting)[0]
+        step = self.steps[name]
+        return step.node.arguments[key], step.wires.get(key, step.values.get(key))
+
+    def exposing(self, parameters: Mapping[str, str | Iterable[str]]) -> Blueprint:
+        exposed = dict(self.parameters)
+        for name, settings in parameters.items():
+            listed = [settings] if isinstance(settings, str) else list(settings)
+            if name in self.inputs or not listed:
+                raise GraphError(f"the parameter '{name}' needs a name of its own and a NODE.PARAM to set")
+            exposed[name] = tuple(target for setting in listed for target in self.targets(setting))
+        return replace(self, parameters=exposed)
+
+    def with_settings(self, settings: Mapping[str, Any]) -> Blueprint:
+        """A constant on a port replaces its wire."""
+        steps = dict(self.steps)
+        for setting, value in settings.items():
+            for name, key in self.targets(setting):
+                step = steps[name]
+                try:
+                    values = {**step.values, key: step.node.check(key, value)}
+                except GraphError as error:
+                    raise GraphError(f"node '{name}' ({step.node.op}): {error}") from None
+                wires = {port: ref for port, ref in step.wires.items() if port != key}
+                steps[name] = replace(step, wires=wires, values=values)
+        return replace(self, steps=steps) if settings else self
+
+    def include(self, name: str, given: Mapping[str, Any]) -> dict[str, Lazy]:
+        """This graph's outputs as lazy values of another graph, with its steps under `name/`."""
+        settings = {key: value for key, value in given.items() if key not in self.inputs}
+        made: dict[str, Input | Call] = {}
+        values: dict[Ref, Lazy] = {}
+        for key, declared in self.inputs.items():
+            value = as_lazy(given.get(key, Lazy(declared)), declared.kind)
+            if not isinstance(value, Lazy) or not fits(value.kind, declared.kind):
+                raise GraphError(f"the input '{key}' needs {type_name(declared.kind)}, not {value!r:.60}")
+            values[Ref(key)] = value
+        for step in self.with_settings(settings).steps.values():
+            ports = {port: values[ref] for port, ref in step.wires.items()}
+            made[step.name] = step.node.connect(ports | step.values, f"{name}/{step.name}")
+            values |= {Ref(step.name, i): Lazy(made[step.name], i) for i in range(len(step.node.outputs))}
+        return {output: values[ref] for output, ref in self.outputs.items()}
+
+    def is_raster(self, ref: Ref) -> bool:
+        kind = self.kind(ref)
+        return is_spatial(kind) and issubclass(kind, Raster)
+
+
+def _producers(values: list[Lazy]) -> list[Input | Call]:
+    """Each producer once, after those that it uses."""
+    ordered: dict[Input | Call, None] = {}
+    pending = [value.producer for value in reversed(values)]
+    while pending:
+        producer = pending[-1]
+        arguments = producer.arguments.values() if isinstance(producer, Call) else ()
+        waiting = [
+            each.producer for each in arguments if isinstance(each, Lazy) and each.producer not in ordered
+        ]
+        if waiting:
+            pending += reversed(waiting)
+        else:
+            ordered[pending.pop()] = None
+    return list(ordered)
+
+
+def _default_name(producer: Input | Call) -> str:
+    if isinstance(producer, Call):
+        return producer.node.op
+    return "models" if issubclass(producer.kind, Template) else IMAGES
+
+
+def _unused(name: str, taken: set[str | None]) -> str:
+    candidates = [name, *(f"{name}_{number}" for number in range(2, len(taken) + 3))]
+    return next(candidate for candidate in candidates if candidate not in taken)

@@ -1,0 +1,81 @@
+"""What all the images of a run have in common, and how their cache keys are made."""
+
+from __future__ import annotations
+
+import functools
+from collections import Counter
+from dataclasses import dataclass, field
+
+from flowvision.engine.blueprint import Blueprint, Ref, Step
+from flowvision.engine.fingerprint import digest, fingerprint, package_digest
+from flowvision.engine.outcome import Outcome
+from flowvision.engine.patterns import Local
+from flowvision.engine.store import Store
+
+
+def code_digest(step: Step) -> str:
+    return package_digest() if step.node.is_built_in else digest(package_digest(), fingerprint(step.node))
+
+
+def recipe_digest(step: Step) -> str:
+    """All that decides a step's result besides its inputs."""
+    return digest(step.node.op, code_digest(step), fingerprint(sorted(step.values.items())))
+
+
+def step_key(recipe: str, step: Step, keys: dict[str, str]) -> str:
+    """`keys` are those of the step's inputs, by port."""
+    return digest(recipe, [(port, keys[port], ref.output) for port, ref in sorted(step.wires.items())])
+
+
+def key_for_users(outcome: Outcome, key: str) -> str:
+    """A few plain numbers stand for themselves, so what uses them is kept if they come out the same."""
+    parts = [part for value in outcome.values for part in (value if isinstance(value, tuple) else [value])]
+    return digest("plain", outcome.values) if all(type(part) in (bool, int, float) for part in parts) else key
+
+
+@dataclass
+class Context:
+    """`known` and `keys` grow as the steps that run once, such as a model index, are finished."""
+
+    blueprint: Blueprint
+    tile: int
+    shards: int | None
+    cache: Store | None
+    scratch: Store
+    forced: frozenset[str]
+    keep_statistics: bool
+    known: dict[str, Outcome] = field(default_factory=dict)
+    keys: dict[str, str] = field(default_factory=dict)
+    recipes: dict[str, str] = field(default_factory=dict)
+
+    def recipe(self, step: Step) -> str:
+        if step.name not in self.recipes:
+            self.recipes[step.name] = recipe_digest(step)
+        return self.recipes[step.name]
+
+    @functools.cached_property
+    def _uses(self) -> Counter[str]:
+        steps, outputs = self.blueprint.steps, self.blueprint.outputs.values()
+        wires = [
+            ref
+            for name in self.blueprint.needed(outputs)
+            if name in steps
+            for ref in steps[name].wires.values()
+        ]
+        return Counter(ref.name for ref in [*wires, *outputs])
+
+    def is_requested(self, step: Step) -> bool:
+        return any(ref.name == step.name for ref in self.blueprint.outputs.values())
+
+    def is_cached(self, step: Step) -> bool:
+        """Whether a step's result is looked for in the cache, and put there."""
+        return self.cache is not None and (step.node.store or self.is_requested(step))
+
+    def is_fused(self, step: Step) -> bool:
+        """Whether a step of a large image is computed inside the tasks that use it."""
+        split = step.node.split
+        if not isinstance(split, Local) or split.shards or self.is_cached(step):
+            return False
+        if self.blueprint.is_raster(Ref(step.name)):
+            return not step.node.store or self._uses[step.name] == 1
+        return self._uses[step.name] == 1 and not self.is_requested(step)

@@ -1,0 +1,299 @@
+"""Bringing about the values of one image, a phase at a time."""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from flowvision.engine.blueprint import Ref, Step
+from flowvision.engine.boxes import Box, Grid
+from flowvision.engine.context import Context, step_key
+from flowvision.engine.errors import InputError, StorageError
+from flowvision.engine.node import node
+from flowvision.engine.options import Progress
+from flowvision.engine.outcome import Begun, Missing, Outcome, Summary, TiledOutcome
+from flowvision.engine.patterns import Local, Reduce
+from flowvision.engine.rasters import Patch, Range, Raster, extremes_of
+from flowvision.engine.runners import Runner
+from flowvision.engine.shelf import MEMORY_BUDGET, Shelf
+from flowvision.engine.sources import Restricted, Source
+from flowvision.engine.store import RECORD, Address
+from flowvision.engine.tables import Table
+from flowvision.engine.task import Tally, Task, Workspace, extremes_name, run_task
+
+MOST_REPAIRS = 3
+
+
+@node(split=Reduce(lambda a, b: (min(a[0], b[0]), max(a[1], b[1]))))
+def extremes(raster: Raster) -> Range:
+    return extremes_of(raster.pixels, raster.valid)
+
+
+class Evaluation:
+    """One image, one model, or (with no sources) the steps that run once.
+
+    An image of one tile takes the same path as a large one; its pieces just never leave memory.
+    """
+
+    def __init__(
+        self, context: Context, sources: dict[str, Source], runner: Runner, progress: Progress | None = None
+    ) -> None:
+        self.context, self.runner, self.progress = context, runner, progress
+        self.tally: Tally = Counter()
+        self.is_driven = False  # By the process that started the run, which can then stream the results.
+        self.keys = dict(context.keys)
+        self.steps = dict(context.blueprint.steps)
+        sources = {name: source.fresh() for name, source in sources.items()}
+        frames = {name: source.frame() for name, source in sources.items()}
+        self.frame = next(iter(frames.values()), Box(0, 0, 1, 1))
+        self.label = next((source.name for source in sources.values()), "")
+        frames |= {name: outcome.frame for name, outcome in context.known.items() if outcome.frame}
+        in_hand = runner.client is None and len(Grid(self.frame, context.tile)) == 1
+        budget = math.inf if in_hand else 0 if runner.client else MEMORY_BUDGET
+        shelf = Shelf(None if in_hand else context.cache, context.scratch, self.keys, budget)
+        self.workspace = Workspace(
+            context.blueprint, sources, shelf, dict(context.known), frames, context.forced, in_hand
+        )
+        self.entire: Evaluation | None = None
+        if context.keep_statistics and any(isinstance(source, Restricted) for source in sources.values()):
+            unrestricted = {name: getattr(source, "source", source) for name, source in sources.items()}
+            self.entire = Evaluation(context, unrestricted, runner, progress)
+            self.entire.tally = self.tally
+            self.workspace.is_part = True
+        self._ready = {*sources, *context.known}
+        self._resumed_tiles: dict[str, int] = {}
+        self._repairs: Counter[str] = Counter()
+
+    @property
+    def widest_area(self) -> int:
+        """The pixels that may have to be read."""
+        return (self.entire or self).frame.area
+
+    def key(self, name: str) -> str:
+        if name not in self.keys:
+            if name in self.workspace.sources:
+                digesting = functools.partial(_digest, self.workspace.sources[name])
+                (content,) = self.runner.map(digesting, [self.context.cache])
+                self.keys[name] = content + " in its entire image" * bool(self.entire)
+            elif self.entire and self.steps[name].node.split.is_statistic:
+                self.entire.steps[name] = self.steps[name]
+                self.keys[name] = self.entire.key(name)
+            else:
+                step = self.steps[name]
+                inputs = {port: self.key(ref.name) for port, ref in step.wires.items()}
+                self.keys[name] = step_key(self.context.recipe(step), step, inputs)
+        return self.keys[name]
+
+    def look_up(self, step: Step) -> Outcome | TiledOutcome | Begun | None:
+        """What the cache says of a step."""
+        cache = self.context.cache
+        if cache is None or not self.context.is_cached(step) or step.name in self.context.forced:
+            return None
+        return cache.recall(self.key(step.name))  # type: ignore[no-any-return]
+
+    def ensure(self, name: str) -> None:
+        """Make a value available to tasks, running as little as possible."""
+        if name in self._ready:
+            return
+        step = self.steps[name]
+        if self.entire and step.node.split.is_statistic:
+            self.entire.steps[name] = step
+            self.entire.ensure(name)
+            self._adopt(name, self.entire.workspace.outcomes[name])
+        elif isinstance(found := self.look_up(step), Outcome | TiledOutcome):
+            assert self.context.cache
+            self.context.cache.touch(self.keys[name])
+            self._adopt(name, found)
+            if isinstance(found, TiledOutcome) and self.workspace.in_hand:
+                self._take_in_hand(step)
+        else:
+            if found:
+                self._resumed_tiles[name] = found.tile_size
+            self._run(step)
+        self._ready.add(name)
+
+    def _adopt(self, name: str, outcome: Outcome | TiledOutcome) -> None:
+        self.workspace.outcomes[name] = outcome
+        if outcome.frame:
+            self.workspace.frames[name] = outcome.frame
+
+    def _take_in_hand(self, step: Step) -> None:
+        """Read a value that a run with smaller tiles left in pieces."""
+        shelf = self.workspace.shelf
+        try:
+            shelf.cache = self.context.cache
+            values = [
+                Task(self.workspace).whole(Ref(step.name, index)) for index in range(len(step.node.outputs))
+            ]
+        except Missing:
+            values = None
+        finally:
+            shelf.cache = None
+        if values is None:
+            self._run(step)
+        else:
+            self._adopt(step.name, Outcome(values, self.workspace.frames[step.name]))
+
+    def _run(self, step: Step) -> None:
+        for port, ref in step.wires.items():
+            if not step.node.arguments[port].pool:
+                self.ensure(ref.name)
+        if step.node.split.is_tiled:
+            self.workspace.frames[step.name] = self._common_frame(step)
+        in_hand = self.workspace.in_hand
+        if not in_hand and self.context.is_fused(step):
+            return
+        if self.context.cache and not in_hand:
+            self._record(step, Begun(self._resumed_tiles.get(step.name, self.context.tile)))
+        outcome = step.node.split.run(self, step)
+        self._adopt(step.name, outcome)
+        if self.context.is_cached(step) or (self.context.cache and not in_hand):
+            self._record(step, outcome)
+
+    def _common_frame(self, step: Step) -> Box:
+        frames = {port: self.workspace.frames[ref.name] for port, (ref, _) in step.spatial_wires.items()}
+        if len(set(frames.values())) != 1:
+            sizes = ", ".join(
+                f"'{port}' is {frame.shape[1]} x {frame.shape[0]}" for port, frame in frames.items()
+            )
+            raise InputError(f"node '{step.name}' needs inputs of one size, but {sizes or 'it has none'}")
+        return next(iter(frames.values()))
+
+    def _record(self, step: Step, outcome: Outcome | TiledOutcome | Begun) -> None:
+        assert self.context.cache
+        # The label lets the cache be listed and verified without the types of users' values.
+        label: list[Any] = [step.node.op, self.label, not isinstance(outcome, Begun), 0, 0, 0]
+        if isinstance(outcome, TiledOutcome):
+            label[3:] = outcome.tile_size, len(outcome.extents), outcome.pieces
+        self.tally[step.name, "bytes"] += self.context.cache.put(
+            self.key(step.name), RECORD, [label, outcome]
+        )
+
+    def grid(self, step: Step) -> Grid:
+        tile = (
+            self.context.tile
+            if self.workspace.in_hand
+            else self._resumed_tiles.get(step.name, self.context.tile)
+        )
+        return Grid(self.workspace.frames[step.name], tile)
+
+    def shard_count(self, step: Step) -> int:
+        split = step.node.split
+        if not isinstance(split, Local) or not split.shards:
+            return 1
+        members = self.workspace.outcomes.get(step.wires[split.shards].name)
+        size = len(members.values[step.wires[split.shards].output]) if isinstance(members, Outcome) else 1
+        return split.shard_count(size, self.context.shards)
+
+    def map(
+        self, step: Step | None, function: Callable[[Task, Any], Any], jobs: Sequence[Any]
+    ) -> Iterator[Any]:
+        """One phase: `function(task, job)` for each job, with the results in order."""
+        done = 0
+        while done < len(jobs):
+            missing = None
+            results = self.runner.map(functools.partial(run_task, function, self.workspace), jobs[done:])
+            for result, tally in results:
+                if isinstance(result, Missing):
+                    missing = result
+                    break
+                done += 1
+                self.tally.update(tally)
+                if self.progress and len(jobs) > 1:
+                    self.progress(step.name if step else "output", done, len(jobs))
+                yield result
+            del results  # Ends the jobs still under way before the workspace changes.
+            if missing:
+                self._supply(missing)
+
+    def _supply(self, missing: Missing) -> None:
+        if missing.output is not None:
+            ref = Ref(missing.step, missing.output)
+            survey = Step(extremes_name(ref), extremes, {"raster": ref}, {})
+            self.steps[survey.name] = survey
+            self.ensure(survey.name)
+            return
+        self._repairs[missing.step] += 1
+        if self._repairs[missing.step] > MOST_REPAIRS:
+            raise StorageError(
+                f"pieces of node '{missing.step}' keep vanishing from the cache or the scratch folder"
+            )
+        if isinstance(outcome := self.workspace.outcomes.get(missing.step), TiledOutcome):
+            self._resumed_tiles[missing.step] = outcome.tile_size
+        self._run(self.steps[missing.step])
+
+    def tiled(
+        self, step: Step, grid: Grid, layers: int, pieces: Iterable[tuple[Address, Summary | None]]
+    ) -> Outcome | TiledOutcome:
+        """The outcome of a step whose pieces are on the shelf."""
+        if self.workspace.in_hand:
+            memory = self.workspace.shelf.memory
+            made = [memory.pop((step.name, address)) for address, _ in pieces]
+            joined = [
+                Patch.assemble(list(parts), grid.frame) if isinstance(parts[0], Patch) else Table.merge(parts)
+                for parts in zip(*made, strict=True)
+            ]
+            return Outcome(joined, grid.frame)
+        extents, count = np.zeros((layers, len(grid), len(step.node.outputs), 4), np.int32), 0
+        for address, summary in pieces:
+            assert summary is not None
+            extents[address.layer, address.piece], samples, count = (
+                summary.extents,
+                summary.samples,
+                count + 1,
+            )
+        return TiledOutcome(grid.frame, grid.size, extents, samples, count)
+
+    def value(self, ref: Ref) -> Any:
+        """An entire value, as a node would get it."""
+        self.ensure(ref.name)
+        if self.context.blueprint.is_raster(ref):
+            grid = Grid(self.workspace.frames[ref.name], self.context.tile)
+            patches = list(self.map(None, functools.partial(_read_patch, ref, grid), range(len(grid))))
+            return Task(self.workspace).as_raster(ref, Patch.assemble(patches, grid.frame))
+        if isinstance(outcome := self.workspace.outcomes.get(ref.name), Outcome):
+            return outcome.values[ref.output]
+        return Table.concatenate(list(self.blocks(ref)))
+
+    def blocks(self, ref: Ref) -> Iterator[Table]:
+        """A table's rows in their final order, a band of tiles at a time."""
+        self.ensure(ref.name)
+        if isinstance(outcome := self.workspace.outcomes.get(ref.name), Outcome):
+            yield outcome.values[ref.output]
+            return
+        grid = Grid(self.workspace.frames[ref.name], outcome.tile_size if outcome else self.context.tile)
+        for row in range(grid.rows):
+            while isinstance(
+                band := run_task(functools.partial(_read_band, ref), self.workspace, grid.band(row))[0],
+                Missing,
+            ):
+                self._supply(band)
+            yield band
+
+    def close(self, needed: Iterable[str] = ()) -> None:
+        """Count as cached what was `needed` but never had to run, and let go of all data."""
+        for name in needed:
+            if name in self.steps and not self.tally[name, "computed"] and not self.tally[name, "cached"]:
+                step = self.steps[name]
+                tiles = len(Grid(self.frame, self.context.tile)) if step.node.split.is_tiled else 1
+                self.tally[name, "cached"] += tiles * self.shard_count(step)
+        self.workspace.shelf.clear(list(self.steps))
+        if self.entire:
+            self.entire.close()
+
+
+def _digest(source: Source, memory: Any) -> str:
+    return source.content_digest(memory)
+
+
+def _read_patch(ref: Ref, grid: Grid, task: Task, index: int) -> Patch:
+    return task.patch(ref, grid[index])
+
+
+def _read_band(ref: Ref, task: Task, band: Box) -> Table:
+    return task.table(ref, band, owned=True)

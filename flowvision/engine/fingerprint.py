@@ -1,0 +1,204 @@
+"""Hashes of code and parameters that are the same in every process."""
+
+from __future__ import annotations
+
+import dataclasses
+import dis
+import enum
+import functools
+import importlib
+import importlib.metadata
+import importlib.util
+import inspect
+import logging
+import platform
+import site
+import sys
+import sysconfig
+import types
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import xxhash
+
+PACKAGE = Path(__file__).parents[1]
+RESULT_LIBRARIES = (
+    "imagecodecs",
+    "llvmlite",
+    "numba",
+    "numpy",
+    "pillow",
+    "scikit-image",
+    "scipy",
+    "tifffile",
+)
+# Entries of a class that follow its place in the file or are derived from the others.
+CLASS_BOOKKEEPING = {"__dict__", "__doc__", "__firstlineno__", "__module__", "__weakref__", "__slotnames__"}
+CLASS_BOOKKEEPING |= {"__dataclass_fields__", "__dataclass_params__", "__annotations__", "_abc_impl"}
+
+
+def digest(*parts: object) -> str:
+    """A key: 112 bits of the hash of plain values."""
+    return xxhash.xxh3_128_hexdigest(repr(parts).encode(errors="backslashreplace"))[:28]
+
+
+@functools.cache
+def package_digest() -> str:
+    """Covers flowvision's sources, the libraries that shape its results, and the kind of machine."""
+    sources = [xxhash.xxh3_128_hexdigest(path.read_bytes()) for path in sorted(PACKAGE.rglob("*.py"))]
+    versions = [importlib.metadata.version(name) for name in RESULT_LIBRARIES]
+    return digest(sources, versions, platform.machine())
+
+
+def fingerprint(value: Any) -> str:
+    """Covers a value and the user's functions, classes and constants that it reaches, but no comment."""
+    function = getattr(value, "function", value)
+    return digest(_Walk(_top_package(getattr(function, "__module__", None))).visit(value))
+
+
+def _top_package(module: str | None) -> str:
+    return (module or "").partition(".")[0]
+
+
+@functools.cache
+def _library_folders() -> tuple[str, ...]:
+    folders = [sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages()]
+    return (*folders, str(PACKAGE) + "/")
+
+
+@functools.cache
+def _library_version(package: str) -> str:
+    if package == "flowvision" or package in sys.stdlib_module_names:
+        return ""
+    try:
+        return importlib.metadata.version(package)
+    except importlib.metadata.PackageNotFoundError:
+        owners = importlib.metadata.packages_distributions().get(package, [])
+        return " ".join(importlib.metadata.version(owner) for owner in sorted(owners))
+
+
+def is_library(module: str) -> bool:
+    """Whether a module is installed code, which its version identifies, rather than the user's own."""
+    package = _top_package(module)
+    if package == "__main__":
+        return False
+    file = getattr(sys.modules.get(package), "__file__", None)
+    return file.startswith(_library_folders()) if file else package in sys.stdlib_module_names
+
+
+def _code_objects(code: types.CodeType) -> Iterator[types.CodeType]:
+    yield code
+    for constant in code.co_consts:
+        if isinstance(constant, types.CodeType):
+            yield from _code_objects(constant)
+
+
+class _Walk:
+    """Turns a value into nested plain data, following references into the user's code."""
+
+    def __init__(self, home: str) -> None:
+        # A node's own package is followed even if it is installed.
+        self.home = home if home != "flowvision" and home not in sys.stdlib_module_names else None
+        self.path: list[int] = []
+
+    def is_foreign(self, module: str | None) -> bool:
+        return module is not None and _top_package(module) != self.home and is_library(module)
+
+    def visit(self, value: Any, names: tuple[str, ...] = ()) -> Any:
+        """`names` are the attributes that the code at hand may read from a module."""
+        if value is None or isinstance(value, bool | int | float | complex | str | bytes | range | Path):
+            return repr(value)
+        if id(value) in self.path:
+            return "cycle", self.path.index(id(value))
+        self.path.append(id(value))
+        try:
+            return self.describe(value, names)
+        finally:
+            self.path.pop()
+
+    def describe(self, value: Any, names: tuple[str, ...]) -> Any:
+        if isinstance(value, np.ndarray | np.generic) and not value.dtype.hasobject:
+            return str(value.dtype), value.shape, xxhash.xxh3_128_hexdigest(value.tobytes())
+        if isinstance(value, list | tuple):
+            return type(value).__name__, [self.visit(entry, names) for entry in value]
+        if isinstance(value, set | frozenset):
+            return "set", sorted(repr(self.visit(entry)) for entry in value)
+        if isinstance(value, dict | types.MappingProxyType):
+            return "dict", [(self.visit(key), self.visit(entry, names)) for key, entry in value.items()]
+        if isinstance(value, types.ModuleType):
+            return self.describe_module(value, names)
+        if isinstance(value, types.FunctionType | type) and self.is_foreign(value.__module__):
+            # A library's decorator may hide a function of the user's in its closure.
+            hidden = self.visit(getattr(value, "__wrapped__", None))
+            version = _library_version(_top_package(value.__module__))
+            return value.__module__, value.__qualname__, version, hidden
+        if isinstance(value, types.FunctionType):
+            return self.describe_function(value)
+        if isinstance(value, type):
+            members = {name: entry for name, entry in vars(value).items() if name not in CLASS_BOOKKEEPING}
+            return value.__qualname__, self.visit(value.__bases__), self.visit(members)
+        return self.describe_object(value)
+
+    def describe_module(self, module: types.ModuleType, names: tuple[str, ...]) -> Any:
+        if self.is_foreign(module.__name__):
+            return module.__name__, _library_version(_top_package(module.__name__))
+        members = vars(module)
+        # With getattr, any member may be read.
+        used = [name for name in members if name[:2] != "__"] if {"getattr", "vars"} & {*names} else names
+        return [(name, self.visit(members[name], names)) for name in used if name in members]
+
+    def describe_function(self, function: types.FunctionType) -> Any:
+        codes = list(_code_objects(function.__code__))
+        names = tuple(dict.fromkeys(name for code in codes for name in code.co_names))
+        reached: list[Any] = [function.__defaults__, function.__kwdefaults__]
+        for cell in function.__closure__ or ():
+            try:
+                reached.append(cell.cell_contents)
+            except ValueError:  # A variable that has not been assigned yet.
+                reached.append(None)
+        bodies = []
+        for code in codes:
+            body = []
+            for step in dis.get_instructions(code):
+                is_code = isinstance(step.argval, types.CodeType)
+                body.append((step.opname, None if is_code else self.visit(step.argval)))
+                if step.opname in ("LOAD_GLOBAL", "LOAD_NAME"):
+                    reached.append(function.__globals__.get(step.argval))
+                elif step.opname == "IMPORT_NAME":
+                    reached.append(self.imported(step.argval, body[-3][1], function))
+            bodies.append((body, code.co_exceptiontable, code.co_varnames))
+        distinct = list({id(entry): entry for entry in reached}.values())
+        return bodies, [self.visit(entry, names) for entry in distinct], self.visit(reached[:2])
+
+    def imported(self, name: str, level: str, function: types.FunctionType) -> types.ModuleType | None:
+        """The module that an import inside a function will load."""
+        dots = "." * int(level) if str(level).isdigit() else ""
+        try:
+            return importlib.import_module(dots + name, function.__globals__.get("__package__"))
+        except ImportError:
+            return None
+
+    def describe_object(self, value: Any) -> Any:
+        if isinstance(value, enum.Enum):
+            return repr(value)
+        if isinstance(value, logging.Logger) or inspect.isdatadescriptor(value):
+            return self.visit(getattr(value, "fget", None))
+        if isinstance(value, types.MethodType):
+            return self.visit((value.__func__, value.__self__))
+        # Numba dispatchers, cached functions, static and class methods.
+        for attribute in ("py_func", "__wrapped__"):
+            if inner := inspect.getattr_static(value, attribute, None):
+                return type(value).__name__, self.visit(getattr(value, attribute, inner))
+        if dataclasses.is_dataclass(value):
+            state = [getattr(value, field.name) for field in dataclasses.fields(value) if field.compare]
+            return self.visit((type(value), state))
+        try:
+            # What pickle would save is the object's whole state.
+            recipe = value.__reduce_ex__(4)
+        except Exception:
+            return self.visit(type(value)), getattr(value, "pattern", None)
+        if isinstance(recipe, str):
+            return recipe, _library_version(_top_package(getattr(value, "__module__", None) or "numpy"))
+        return self.visit([list(part) if isinstance(part, Iterator) else part for part in recipe])

@@ -1,0 +1,122 @@
+"""Whole objects in, at the tile that owns their anchor."""
+
+from __future__ import annotations
+
+import functools
+import itertools
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from flowvision.engine.boxes import Box, Grid, Tile
+from flowvision.engine.errors import GraphError
+from flowvision.engine.outcome import Outcome, Summary, TiledOutcome
+from flowvision.engine.patterns.base import Pattern, Reach, is_spatial, pixels_of
+from flowvision.engine.store import Address
+from flowvision.engine.tables import Table
+
+if TYPE_CHECKING:
+    from flowvision.engine.blueprint import Ref, Step
+    from flowvision.engine.evaluation import Evaluation
+    from flowvision.engine.node import Node
+    from flowvision.engine.task import Task
+
+
+def _check_one_table(node: Node) -> None:
+    tables = [
+        each for each in node.arguments.values() if is_spatial(each.kind) and issubclass(each.kind, Table)
+    ]
+    if len(tables) != 1 or not all(issubclass(kind, Table) for kind in node.outputs.values()):
+        raise GraphError("a node that is given whole objects takes one table, and returns tables")
+
+
+def _table_wire(step: Step) -> tuple[str, Ref]:
+    return next((port, ref) for port, (ref, is_raster) in step.spatial_wires.items() if not is_raster)
+
+
+@dataclass(frozen=True)
+class Gather(Pattern):
+    """The node sees some rows of one table, and any pixels within `margin` of their bounds.
+
+    It must treat each row on its own, and give each result the anchor of the row that it came from.
+    """
+
+    margin: Reach = 0
+
+    def check(self, node: Node) -> None:
+        super().check(node)
+        self.check_reach(self.margin, node)
+        _check_one_table(node)
+
+    def run(self, evaluation: Evaluation, step: Step) -> Outcome | TiledOutcome:
+        grid = evaluation.grid(step)
+        jobs = [Address(grid.size, 1, 0, tile) for tile in range(len(grid))]
+        summaries = evaluation.map(step, functools.partial(self._piece, step, grid), jobs)
+        return evaluation.tiled(step, grid, 1, zip(jobs, summaries, strict=True))
+
+    def _piece(self, step: Step, grid: Grid, task: Task, address: Address) -> Summary | None:
+        return task.summary(
+            task.piece(step, address, lambda: self._compute(task, step, grid, grid[address.piece]))
+        )
+
+    def _compute(self, task: Task, step: Step, grid: Grid, core: Box) -> list[Table]:
+        arguments = task.small_arguments(step)
+        port, ref = _table_wire(step)
+        rasters = {name: wire for name, (wire, is_raster) in step.spatial_wires.items() if is_raster}
+        # Rows stand alone, so the layers need not be merged first; results are fewer and cheaper to merge.
+        layers = task.layers(ref, core, owned=True)
+        layers = [Table.merge(layers)] if rasters else [rows for rows in layers if len(rows)] or layers[:1]
+        results = []
+        for rows in layers:
+            window = core
+            if rasters:
+                window = rows.extent().grow(pixels_of(self.margin, arguments)).clip(grid.frame)
+                if not len(rows) or not window.area:
+                    window = core.corner(1)
+                arguments |= {name: task.raster(wire, window) for name, wire in rasters.items()}
+            returned = self.apply(task, step, arguments | {port: rows}, Tile(core, window, grid.frame))
+            results.append(task.outputs(step, returned, None))
+        outputs = [Table.merge(parts) for parts in zip(*results, strict=True)]
+        if any(len(table.anchored_in(core.opened(grid.frame))) < len(table) for table in outputs):
+            raise GraphError(
+                f"node '{step.name}' moved an anchor; a gathering node keeps each row's ax and ay"
+            )
+        return outputs
+
+    def apply(self, task: Task, step: Step, arguments: dict[str, Any], tile: Tile) -> Any:
+        """Call the node. A pattern built on this one may adapt what goes in and comes out."""
+        return task.call(step, arguments, tile)
+
+
+class InOrder(Pattern):
+    """The node sees consecutive rows of one table, and `Tile.rows_before` says how many precede them.
+
+    It keeps each row's anchor. This is how objects get the numbers that the output gives them.
+    """
+
+    def check(self, node: Node) -> None:
+        super().check(node)
+        _check_one_table(node)
+
+    def run(self, evaluation: Evaluation, step: Step) -> Outcome | TiledOutcome:
+        grid = evaluation.grid(step)
+        counts = evaluation.map(step, functools.partial(self._count, step, grid), range(grid.rows - 1))
+        jobs = list(enumerate(itertools.accumulate(counts, initial=0)))
+        bands = evaluation.map(step, functools.partial(self._band, step, grid), jobs)
+        return evaluation.tiled(step, grid, 1, itertools.chain.from_iterable(bands))
+
+    def _count(self, step: Step, grid: Grid, task: Task, row: int) -> int:
+        return sum(map(len, task.layers(_table_wire(step)[1], grid.band(row), owned=True)))
+
+    def _band(self, step: Step, grid: Grid, task: Task, job: tuple[int, int]) -> list[tuple[Address, Any]]:
+        band, rows_before = grid.band(job[0]), job[1]
+        arguments = task.small_arguments(step) | task.spatial_arguments(step, band, owned=True)
+        outputs = task.outputs(
+            step, task.call(step, arguments, Tile(band, band, grid.frame, rows_before)), None
+        )
+        summaries = []
+        for tile in grid.touching(band):
+            piece = [table.anchored_in(grid[tile].opened(grid.frame)).compact() for table in outputs]
+            task.keep(step, address := Address(grid.size, 1, 0, tile), piece)
+            task.tally[step.name, "computed"] += 1
+            summaries.append((address, task.summary(piece)))
+        return summaries

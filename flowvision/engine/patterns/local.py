@@ -1,0 +1,95 @@
+"""A tile and its surroundings in; the engine crops what comes out."""
+
+from __future__ import annotations
+
+import functools
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from flowvision.engine.boxes import Box, Grid, Tile
+from flowvision.engine.errors import GraphError, unknown
+from flowvision.engine.outcome import Outcome, Summary, TiledOutcome
+from flowvision.engine.patterns.base import Pattern, Reach, pixels_of
+from flowvision.engine.rasters import Patch, Raster
+from flowvision.engine.store import Address
+from flowvision.engine.values import Array
+
+if TYPE_CHECKING:
+    from flowvision.engine.blueprint import Step
+    from flowvision.engine.evaluation import Evaluation
+    from flowvision.engine.node import Node
+    from flowvision.engine.task import Task
+
+MODELS_PER_SHARD = 64
+
+
+@dataclass(frozen=True)
+class Local(Pattern):
+    """The node sees the pixels within `halo` of a tile, and the rows whose bounds come that near.
+
+    Of what it returns, the tile keeps its own pixels and the rows anchored in it. The window is cut
+    at the image border. A pixel within `halo` of an invalid one becomes invalid.
+
+    `shards` names a port whose value has a length and a method `shard(start, stop)`. The node then runs
+    on each shard, and must return the rows of one anchor in the order of the shard's members.
+    """
+
+    halo: Reach = 0
+    shards: str | None = None
+
+    def check(self, node: Node) -> None:
+        super().check(node)
+        self.check_reach(self.halo, node)
+        if self.shards and self.shards not in node.arguments:
+            raise GraphError(f"it is sharded by an {unknown('port', self.shards, node.arguments)}")
+        if self.shards and any(issubclass(kind, Raster) for kind in node.outputs.values()):
+            raise GraphError("a sharded node returns tables")
+
+    def shard_count(self, members: int, wanted: int | None) -> int:
+        return max(min(wanted or -(-members // MODELS_PER_SHARD), members), 1)
+
+    def run(self, evaluation: Evaluation, step: Step) -> Outcome | TiledOutcome:
+        grid, layers = evaluation.grid(step), evaluation.shard_count(step)
+        jobs = [
+            Address(grid.size, layers, layer, tile) for tile in range(len(grid)) for layer in range(layers)
+        ]
+        summaries = evaluation.map(step, functools.partial(self._piece, step, grid), jobs)
+        return evaluation.tiled(step, grid, layers, zip(jobs, summaries, strict=True))
+
+    def _piece(self, step: Step, grid: Grid, task: Task, address: Address) -> Summary | None:
+        make = functools.partial(self.compute, task, step, grid[address.piece], address.layer, address.layers)
+        return task.summary(task.piece(step, address, make))
+
+    def compute(self, task: Task, step: Step, core: Box, shard: int = 0, shards: int = 1) -> list[Any]:
+        arguments = task.small_arguments(step)
+        frame, halo = task.workspace.frames[step.name], pixels_of(self.halo, arguments)
+        tile = Tile(core, core.grow(halo).clip(frame), frame)
+        if self.shards:
+            members = len(whole := arguments[self.shards])
+            arguments[self.shards] = whole.shard(members * shard // shards, members * (shard + 1) // shards)
+        arguments |= task.spatial_arguments(step, tile.window, owned=False)
+        returned = self.apply(task, step, arguments, tile)
+        makes_raster = any(issubclass(kind, Raster) for kind in step.node.outputs.values())
+        valid = inherited_validity(arguments, halo) if makes_raster else None
+        return [
+            part.crop(core) if isinstance(part, Patch) else part.anchored_in(core.opened(frame))
+            for part in task.outputs(step, returned, tile.window, valid)
+        ]
+
+    def apply(self, task: Task, step: Step, arguments: dict[str, Any], tile: Tile) -> Any:
+        """Call the node. A pattern built on this one may adapt what goes in and comes out."""
+        return task.call(step, arguments, tile)
+
+
+def inherited_validity(arguments: dict[str, Any], halo: int) -> Array | None:
+    masks = [each.valid for each in arguments.values() if isinstance(each, Raster) and each.valid is not None]
+    if not masks:
+        return None
+    valid: Array = np.logical_and.reduce(masks)
+    if halo:
+        from scipy import ndimage
+
+        valid = ndimage.minimum_filter(valid, 2 * halo + 1, mode="nearest")
+    return valid

@@ -1,0 +1,131 @@
+"""What a run would compute and why, found without computing or writing anything."""
+
+from __future__ import annotations
+
+import functools
+from collections import Counter
+from dataclasses import dataclass, field
+
+from flowvision.engine.blueprint import IMAGES, Ref, Step
+from flowvision.engine.boxes import Grid
+from flowvision.engine.context import key_for_users
+from flowvision.engine.errors import InputError, describe
+from flowvision.engine.evaluation import Evaluation
+from flowvision.engine.history import changes
+from flowvision.engine.outcome import Begun, Outcome
+from flowvision.engine.run import Run
+
+
+@dataclass
+class PlannedNode:
+    """`to_run` and `cached` count pieces: images, or tiles of large images."""
+
+    name: str
+    op: str
+    to_run: int = 0
+    cached: int = 0
+    reasons: list[str] = field(default_factory=list)
+
+
+@dataclass
+class Plan:
+    nodes: list[PlannedNode]
+    unreadable: dict[str, str]
+
+    def __str__(self) -> str:
+        lines = [
+            f"{each.name}: {each.to_run} to run, {each.cached} cached. {'; '.join(each.reasons)}"
+            for each in self.nodes
+        ]
+        return "\n".join(
+            [*map(str.strip, lines), *(f"{name}: {cause}" for name, cause in self.unreadable.items())]
+        )
+
+
+def _survey(refs: list[Ref], evaluation: Evaluation, number: int) -> tuple[int, dict[str, bool]]:
+    """The item's tiles, and the steps that must run for it, each with whether it would resume."""
+    due: dict[str, bool] = {}
+
+    def visit(name: str) -> None:
+        if name in due or name not in evaluation.steps or evaluation.context.blueprint.axes[name] is None:
+            return
+        found = evaluation.look_up(step := evaluation.steps[name])
+        if found is None or isinstance(found, Begun):
+            due[name] = found is not None
+            for ref in step.wires.values():
+                visit(ref.name)
+
+    for ref in refs:
+        visit(ref.name)
+    return len(Grid(evaluation.frame, evaluation.context.tile)), due
+
+
+class _Planner:
+    def __init__(self, run: Run) -> None:
+        self.run, self.blueprint, self.cache = run, run.blueprint, run.context.cache
+        steps = [self.blueprint.steps[name] for name in run.needed if name in self.blueprint.steps]
+        self.nodes = {step.name: PlannedNode(step.name, step.node.op) for step in steps}
+        self.due_for: dict[str, list[str]] = {name: [] for name in self.nodes}
+        self.resumed: Counter[str] = Counter()
+        self.unreadable: dict[str, str] = {}
+
+    def survey(self, axis: str, refs: list[Ref], all_cached: bool = False) -> None:
+        names = self.run.steps_of_collection(refs)
+        for result in self.run.each(axis, functools.partial(_survey, [] if all_cached else refs), []):
+            if result.error and axis != IMAGES:
+                raise InputError(f"the model {result.source.location}: {describe(result.error)}")
+            if result.error:
+                self.unreadable[result.source.name] = describe(result.error)
+                continue
+            tiles, due = result.value
+            for name in names:
+                pieces = tiles if self.blueprint.steps[name].node.split.is_tiled else 1
+                if name in due:
+                    self.nodes[name].to_run += pieces
+                    self.due_for[name].append(result.source.name)
+                    self.resumed[name] += due[name]
+                else:
+                    self.nodes[name].cached += pieces
+
+    def shared_step(self, step: Step) -> None:
+        evaluation = self.run.shared_evaluation()
+        key = self.run.shared_key(step, evaluation) if self.cache else ""
+        is_cached = isinstance(found := evaluation.look_up(step), Outcome)
+        self.run.context.keys[step.name] = key_for_users(found, key) if isinstance(found, Outcome) else key
+        self.nodes[step.name].cached, self.nodes[step.name].to_run = int(is_cached), int(not is_cached)
+        for ref in step.pooled_wires.values():
+            self.survey(self.blueprint.axes[ref.name] or "", [ref], all_cached=is_cached)
+
+    def reasons(self, step: Step) -> list[str]:
+        if self.cache is None:
+            return ["there is no cache"]
+        if step.name in self.run.context.forced:
+            return ["it is forced"]
+        if own := changes(self.cache, self.blueprint, step):
+            return own
+        if self.resumed[step.name]:
+            return ["an interrupted run resumes, keeping the pieces that it finished"]
+        if not self.run.context.is_cached(step):
+            return ["it is cheaper to compute again than to store"]
+        upstream = [name for name in self.blueprint.needed(step.wires.values()) if name in self.nodes]
+        if changed := [
+            name for name in upstream if changes(self.cache, self.blueprint, self.blueprint.steps[name])
+        ]:
+            return [f"it depends on {', '.join(changed)}, which changed"]
+        shared = [name for name in upstream if self.blueprint.axes[name] is None and self.nodes[name].to_run]
+        if shared or not (names := self.due_for[step.name]):
+            return [f"it depends on {', '.join(shared) or 'a collection'}, whose members changed"]
+        listed = ", ".join(names[:3]) + (f" and {len(names) - 3} more" if len(names) > 3 else "")
+        return [f"new or changed input: {listed}"]
+
+
+def make_plan(run: Run) -> Plan:
+    planner, blueprint = _Planner(run), run.blueprint
+    for name in planner.nodes:
+        if blueprint.axes[name] is None:
+            planner.shared_step(blueprint.steps[name])
+    planner.survey(IMAGES, [ref for ref in blueprint.outputs.values() if blueprint.axes[ref.name]])
+    for name, planned in planner.nodes.items():
+        if planned.to_run:
+            planned.reasons = planner.reasons(blueprint.steps[name])
+    return Plan(list(planner.nodes.values()), planner.unreadable)

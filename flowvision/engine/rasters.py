@@ -1,0 +1,141 @@
+"""Values with one number per pixel."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from flowvision.engine.boxes import Box
+from flowvision.engine.errors import InputError
+from flowvision.engine.values import Array, Value, read_only
+
+Range = tuple[float, float]
+
+
+@dataclass(frozen=True, eq=False)
+class Patch(Value):
+    """A rectangle of a raster as the engine holds it. `valid` is None where every pixel is."""
+
+    pixels: Array
+    box: Box
+    valid: Array | None = None
+
+    @classmethod
+    def of(cls, pixels: Array, box: Box, valid: Array | None = None) -> Patch:
+        """A patch in which NaN and infinite pixels count as invalid too."""
+        if pixels.dtype.kind == "f":
+            valid = np.isfinite(pixels) if valid is None else valid & np.isfinite(pixels)
+        return cls(pixels, box, None if valid is None or valid.all() else valid)
+
+    @classmethod
+    def assemble(cls, patches: list[Patch], box: Box) -> Patch:
+        """The part `box` of a raster, from patches that cover it."""
+        if len(patches) == 1:
+            return patches[0].crop(box)
+        pixels = np.empty(box.shape, np.result_type(*(patch.pixels.dtype for patch in patches)))
+        valid = np.ones(box.shape, bool) if any(patch.valid is not None for patch in patches) else None
+        for patch in patches:
+            part = patch.crop(box.clip(patch.box))
+            pixels[part.box.within(box)] = part.pixels
+            if valid is not None and part.valid is not None:
+                valid[part.box.within(box)] = part.valid
+        return cls.of(pixels, box, valid)
+
+    def crop(self, box: Box) -> Patch:
+        if box == self.box:
+            return self
+        part = box.within(self.box)
+        if self.valid is None:
+            return Patch(self.pixels[part], box)
+        return Patch.of(self.pixels[part], box, self.valid[part])
+
+
+def extremes_of(pixels: Array, valid: Array | None) -> Range:
+    """The least and greatest valid pixel; (inf, -inf) if there is none."""
+    pixels = pixels if valid is None else pixels[valid]
+    return (float(pixels.min()), float(pixels.max())) if pixels.size else (np.inf, -np.inf)
+
+
+class Raster(np.ndarray[Any, Any]):
+    """A read-only 2D array that knows its place in the image and which of its pixels hold data.
+
+    Slices and arithmetic give plain arrays.
+    """
+
+    box: Box
+    valid: Array | None
+    _survey: Callable[[], Range] | None
+
+    def __new__(
+        cls,
+        pixels: Array,
+        valid: Array | None = None,
+        box: Box | None = None,
+        survey: Callable[[], Range] | None = None,
+    ) -> Self:
+        pixels = np.asarray(pixels)
+        if pixels.ndim != 2:
+            raise InputError(f"{cls.__name__} needs a 2D array, not one of shape {pixels.shape}")
+        self = read_only(pixels).view(cls)
+        self.box = box or Box(0, 0, pixels.shape[1], pixels.shape[0])
+        self.valid = valid
+        self._survey = survey
+        return self
+
+    def __array_wrap__(self, array: Any, context: Any = None, return_scalar: bool = False) -> Any:
+        return array[()] if return_scalar else np.asarray(array)
+
+    def __getitem__(self, key: Any) -> Any:
+        return self.pixels[key]
+
+    @property
+    def pixels(self) -> Array:
+        return np.asarray(self)
+
+    def filled(self) -> Array:
+        """The pixels, with NaN (or 0, if they are not floats) in place of the invalid ones."""
+        if self.valid is None:
+            return self.pixels
+        return np.where(self.valid, self.pixels, self.dtype.type(np.nan if self.dtype.kind == "f" else 0))
+
+    @property
+    def extremes(self) -> Range:
+        """The least and greatest valid pixel of the whole image, not only of this window."""
+        return self._survey() if self._survey else extremes_of(self.pixels, self.valid)
+
+
+class Image(Raster):
+    """Grey values in their native dtype."""
+
+    @property
+    def value_range(self) -> Range:
+        """The values that stand for black and white in the whole image.
+
+        Unsigned integers get the smallest usual bit depth that holds them, so 12-bit data in 16 bits
+        has 0 to 4095. Other data gets 0 to 1 or 0 to 255 where it fills a fair part of that, and its
+        extremes otherwise.
+        """
+        if self.dtype == np.uint8:
+            return 0.0, 255.0
+        low, high = self.extremes
+        if self.dtype.kind == "u":
+            return 0.0, next((2.0**bits - 1 for bits in (8, 10, 12, 14, 16) if high < 2**bits), high)
+        for white in (1.0, 255.0):
+            if low >= 0 and white / 8 < high <= white:
+                return 0.0, white
+        return (low, high) if low < high else (0.0, 1.0)
+
+
+class Template(Image):
+    """A picture of a model. An input of this type is a model set, apart from the images searched."""
+
+
+class Mask(Raster):
+    """True or false per pixel."""
+
+
+class Labels(Raster):
+    """The number of the object that covers each pixel, or 0."""

@@ -1,0 +1,371 @@
+"""Running a graph over its collections: the images, and any model sets."""
+
+from __future__ import annotations
+
+import functools
+import operator
+import random
+import tempfile
+import uuid
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+from flowvision.engine.blueprint import IMAGES, Blueprint, Ref, Step
+from flowvision.engine.boxes import Box
+from flowvision.engine.cache import Cache, size_limit
+from flowvision.engine.context import Context, key_for_users, step_key
+from flowvision.engine.errors import GraphError, InputError, StorageError, describe
+from flowvision.engine.evaluation import Evaluation
+from flowvision.engine.fingerprint import digest, package_digest
+from flowvision.engine.history import write_history
+from flowvision.engine.options import Options
+from flowvision.engine.outcome import Outcome
+from flowvision.engine.runners import Runner, open_runner
+from flowvision.engine.sources import Restricted, Source
+from flowvision.engine.store import RECORD, Store
+from flowvision.engine.task import Tally
+
+# One image or model: a source for each input that runs over its collection.
+Item = dict[str, Source]
+# Takes what is wanted from an evaluation, given the item's number. Runs where the evaluation does.
+Extract = Callable[[Evaluation, int], Any]
+# The latest result of each step that depends on no image: what it was made from, its outcome and its key.
+Memo = dict[str, tuple[list[object], Outcome, str]]
+
+LARGEST_BATCH = 8
+LARGEST_BATCHED_PIXELS = 2**24
+
+
+@dataclass
+class ItemResult:
+    """`value` is what was extracted. If that is an iterator, it is only good until the next result."""
+
+    number: int
+    source: Source
+    value: Any
+    error: Exception | None
+
+
+class Run:
+    """A context manager that holds the workers, the cache's lease and the scratch folder."""
+
+    def __init__(
+        self, blueprint: Blueprint, sources: Mapping[str, Sequence[Source]], options: Options, memo: Memo
+    ) -> None:
+        self.blueprint, self.sources, self.options, self.memo = blueprint, sources, options, memo
+        self.needed = blueprint.needed(blueprint.outputs.values())
+        self.tally: Tally = Counter()
+        self.items = _items(
+            blueprint, {name: sources.get(name) for name in self.needed if name in blueprint.inputs}
+        )
+        if IMAGES in self.items:
+            self.items[IMAGES] = _part_of(self.items[IMAGES], options)
+        cache = None if options.cache is None else Store(options.cache)
+        # Workers share the cache, so it is the best place for their scratch data too.
+        parent = cache.url if cache and options.scheduler is not None else tempfile.gettempdir()
+        scratch = Store(f"{parent}/flowvision-scratch-{uuid.uuid4().hex}")
+        forced = blueprint.downstream(options.force)
+        self.context = Context(
+            blueprint, options.tile, options.shards, cache, scratch, forced, options.keep_statistics
+        )
+        self.runner = Runner()
+        self._unusable: dict[int, Exception] = {}
+        self._resources = ExitStack()
+
+    def __enter__(self) -> Self:
+        with ExitStack() as resources:
+            resources.callback(self._remove_scratch)
+            if self.context.cache:
+                cache, limit = Cache(self.context.cache.url), size_limit()
+                resources.enter_context(cache.lease())
+                resources.callback(lambda: cache.account(self._bytes_written(), limit))
+                steps = [self.blueprint.steps[name] for name in self.needed if name in self.blueprint.steps]
+                # Code is hashed once, here: on a worker, a user's function is only a copy.
+                for step in steps:
+                    self.context.recipe(step)
+                write_history(self.context.cache, self.blueprint, steps)
+            self.runner = open_runner(self.options.workers, self.options.scheduler)
+            resources.callback(self.runner.close)
+            if self.runner.client:
+                self._check_cluster()
+            self._resources = resources.pop_all()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._resources.close()
+
+    def _bytes_written(self) -> int:
+        return sum(count for (_, measure), count in self.tally.items() if measure == "bytes")
+
+    def _remove_scratch(self) -> None:
+        scratch = self.context.scratch
+        if scratch.filesystem.exists(folder := scratch.root.rpartition("/")[0]):
+            with suppress(OSError):
+                scratch.filesystem.rm(folder, recursive=True)
+
+    def _check_cluster(self) -> None:
+        """Before any work: the workers run this code, and see the files that this process writes."""
+        client, scratch, key = self.runner.client, self.context.scratch, digest("probe")
+        scratch.put(key, RECORD, [True])
+        probe = functools.partial(_probe, scratch, key)
+        try:
+            answers = {"a worker": next(self.runner.map(probe, [None])), **client.run(probe, None)}
+        except ImportError as error:
+            raise GraphError(f"the workers cannot import flowvision: {error}") from None
+        for worker, (code, sees_store) in answers.items():
+            if code != package_digest():
+                raise GraphError(
+                    f"{worker} has other versions of flowvision or its libraries; install the same"
+                )
+            if not sees_store:
+                place = (
+                    f"the cache {self.context.cache.url}"
+                    if self.context.cache
+                    else "this machine's temporary folder"
+                )
+                raise StorageError(
+                    f"{worker} cannot see {place}; give --cache a folder or URL that all workers share"
+                )
+
+    def finish_shared_steps(self) -> None:
+        """Compute the steps that run once, such as a model index."""
+        for name in self.needed:
+            if self.blueprint.axes[name] is not None:
+                continue
+            origins = self.blueprint.needed([Ref(name)])
+            made_from: list[object] = [
+                self.blueprint.steps.get(each) or self.sources[each] for each in origins
+            ]
+            remembered, outcome, key = self.memo.get(name) or ([], None, "")
+            if (
+                outcome
+                and len(remembered) == len(made_from)
+                and all(map(operator.is_, remembered, made_from))
+                and name not in self.context.forced
+            ):
+                self.tally[name, "cached"] += 1
+                self._count_as_cached(self.blueprint.steps[name])
+            else:
+                outcome, key = self._run_once(self.blueprint.steps[name])
+                if all(self.blueprint.axes[each] != IMAGES for each in origins):
+                    self.memo[name] = made_from, outcome, key
+            self.context.known[name], self.context.keys[name] = outcome, key
+
+    def _run_once(self, step: Step) -> tuple[Outcome, str]:
+        evaluation = self.shared_evaluation()
+        pooled = step.pooled_wires
+        if self.context.cache:
+            self.shared_key(step, evaluation)
+        if pooled and isinstance(evaluation.look_up(step), Outcome):
+            self._count_as_cached(step)
+        elif pooled:
+            found = self._pool(pooled, _key_and_value_of, count=True)
+            keys = {port: [(name, key) for name, (key, _) in pairs] for port, pairs in found.items()}
+            evaluation.keys[step.name] = self._pooled_key(step, keys)
+            for port, pairs in found.items():
+                named = [(name, value) for name, (_, value) in pairs]
+                is_named = step.node.arguments[port].pool is dict
+                evaluation.workspace.pooled[port] = dict(named) if is_named else [value for _, value in named]
+        evaluation.ensure(step.name)
+        outcome, key = evaluation.workspace.outcomes[step.name], evaluation.key(step.name)
+        assert isinstance(outcome, Outcome)
+        key = key_for_users(outcome, key)
+        evaluation.close([step.name])
+        self.tally.update(evaluation.tally)
+        return outcome, key
+
+    def _count_as_cached(self, step: Step) -> None:
+        """What a step pools need not be looked at if the step's own result is known."""
+        for ref in step.pooled_wires.values():
+            items = len(self.items[self.blueprint.axes[ref.name] or ""])
+            self.tally.update({(name, "cached"): items for name in self.steps_of_collection([ref])})
+
+    def shared_evaluation(self) -> Evaluation:
+        return Evaluation(self.context, {}, Runner())
+
+    def shared_key(self, step: Step, evaluation: Evaluation) -> str:
+        """The key of a step that runs once, from the content of the collections that it pools."""
+        evaluation.keys[step.name] = self._pooled_key(step, self._pool(step.pooled_wires, _key_of))
+        return evaluation.keys[step.name]
+
+    def _pool(
+        self, ports: dict[str, Ref], take: Callable[[Ref, Evaluation, int], Any], count: bool = False
+    ) -> dict[str, list[tuple[str, Any]]]:
+        """Something from each item of a collection, with its name. An unusable model ends the run; an
+        unusable image is left out, and is reported when the images' own outputs are made."""
+        pools = {}
+        for port, ref in ports.items():
+            axis = self.blueprint.axes[ref.name] or ""
+            results = list(self.each(axis, functools.partial(take, ref), [ref] if count else []))
+            for result in results:
+                if result.error and axis != IMAGES:
+                    raise InputError(
+                        f"the model {result.source.location}: {describe(result.error)}"
+                    ) from result.error
+                if result.error:
+                    self._unusable[result.number] = result.error
+            pools[port] = [(result.source.name, result.value) for result in results if not result.error]
+        return pools
+
+    def _pooled_key(self, step: Step, members: dict[str, list[tuple[str, str]]]) -> str:
+        keys = {port: self.context.keys.get(ref.name, "") for port, ref in step.wires.items()}
+        for port, pairs in members.items():
+            keys[port] = digest(
+                pairs if step.node.arguments[port].pool is dict else [key for _, key in pairs]
+            )
+        return step_key(self.context.recipe(step), step, keys)
+
+    def steps_of_collection(self, refs: Iterable[Ref]) -> list[str]:
+        """The steps behind these values that run for each item of the same collection."""
+        axes, refs = self.blueprint.axes, list(refs)
+        own = {axes[ref.name] for ref in refs} - {None}
+        return [
+            name for name in self.blueprint.needed(refs) if name in self.blueprint.steps and axes[name] in own
+        ]
+
+    def each(self, axis: str, extract: Extract, refs: Sequence[Ref]) -> Iterator[ItemResult]:
+        """Apply `extract` to every item of a collection, in order. `refs` are what it will ask for.
+
+        Small images go to the workers in batches. A large one, or one of too few to keep the workers
+        busy, is driven from here and has its tiles and shards spread over them.
+        """
+        items, needed, workers = self.items.get(axis, []), self.steps_of_collection(refs), self.runner.workers
+        is_few = len(items) < 2 * workers
+        largest = (
+            0
+            if is_few and self._has_shards(needed)
+            else self.options.tile**2
+            if is_few
+            else LARGEST_BATCHED_PIXELS
+        )
+        size = max(min(len(items) // (4 * workers), LARGEST_BATCH), 1)
+        # A large array is not sent to a worker only to learn that it is large.
+        numbered = [
+            (n, None if any(each.held_pixels > largest for each in item.values()) else item)
+            for n, item in enumerate(items)
+        ]
+        batches = [numbered[first : first + size] for first in range(0, len(items), size)]
+        run_batch = functools.partial(_run_batch, self.context, extract, needed, largest)
+        for batch, attempts in zip(batches, self.runner.map(run_batch, batches), strict=True):
+            for (number, _), batched in zip(batch, attempts, strict=True):
+                item = items[number]
+                with (
+                    nullcontext(batched)
+                    if batched
+                    else self._driven(number, item, extract, needed) as attempt
+                ):
+                    error = attempt.error or (self._unusable.get(number) if axis == IMAGES else None)
+                    yield ItemResult(number, next(iter(item.values())), attempt.value, error)
+                self.tally.update(attempt.tally)
+                if self.options.progress:
+                    self.options.progress(axis, number + 1, len(items))
+
+    def _has_shards(self, names: list[str]) -> bool:
+        shared = self.shared_evaluation() if self.runner.workers > 1 else None
+        return shared is not None and any(
+            shared.shard_count(self.blueprint.steps[name]) > 1 for name in names
+        )
+
+    @contextmanager
+    def _driven(self, number: int, item: Item, extract: Extract, needed: list[str]) -> Iterator[_Attempt]:
+        if client := self.runner.client:
+            folder = f"{self.context.scratch.url}/{uuid.uuid4().hex}"
+            item = {
+                name: source.shared(f"{folder}-{i}", client) for i, (name, source) in enumerate(item.items())
+            }
+        evaluation = Evaluation(self.context, item, self.runner, self.options.progress)
+        evaluation.is_driven = True
+        with _Attempt(evaluation.tally) as attempt:
+            attempt.value = extract(evaluation, number)
+        try:
+            yield attempt
+        finally:
+            evaluation.close([] if attempt.error else needed)
+
+
+@dataclass
+class _Attempt:
+    """Catches an error in one image, which must not cost the others. One that would hit all passes."""
+
+    tally: Tally = field(default_factory=Counter)
+    value: Any = None
+    error: Exception | None = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, trace: object) -> bool:
+        if isinstance(error, Exception) and not isinstance(error, GraphError | StorageError):
+            self.error = error
+        return self.error is not None
+
+
+def _run_batch(
+    context: Context, extract: Extract, needed: list[str], largest: int, batch: list[tuple[int, Item | None]]
+) -> list[_Attempt | None]:
+    """The results of some items; None for those that are too large for one task."""
+    attempts: list[_Attempt | None] = []
+    for number, item in batch:
+        if item is None:
+            attempts.append(None)
+            continue
+        with _Attempt() as attempt:
+            attempts.append(attempt)
+            evaluation = Evaluation(context, item, Runner())
+            if evaluation.widest_area > largest:
+                attempts[-1] = None
+            else:
+                attempt.tally = evaluation.tally
+                attempt.value = extract(evaluation, number)
+                evaluation.close(needed)
+    return attempts
+
+
+def _key_of(ref: Ref, evaluation: Evaluation, number: int) -> str:
+    return evaluation.key(ref.name)
+
+
+def _key_and_value_of(ref: Ref, evaluation: Evaluation, number: int) -> tuple[str, Any]:
+    return evaluation.key(ref.name), evaluation.value(ref)
+
+
+def _probe(store: Store, key: str, _: None) -> tuple[str, bool]:
+    return package_digest(), store.get(key, RECORD) is not None
+
+
+def _items(blueprint: Blueprint, sources: dict[str, Sequence[Source] | None]) -> dict[str, list[Item]]:
+    """Inputs on one collection pair up in order; one with a single source serves every item."""
+    axes: dict[str, dict[str, Sequence[Source]]] = {}
+    for name, given in sources.items():
+        if not given:
+            raise GraphError(f"the graph needs its input '{name}'")
+        axes.setdefault(blueprint.axes[name] or "", {})[name] = given
+    items = {}
+    for axis, inputs in axes.items():
+        # The longest comes first, since it names the items.
+        inputs = dict(sorted(inputs.items(), key=lambda entry: -len(entry[1])))
+        count = len(next(iter(inputs.values())))
+        for name, given in inputs.items():
+            if len(given) not in (1, count):
+                raise GraphError(
+                    f"the input '{name}' has {len(given)} images; give one, or one for each of the {count}"
+                )
+        items[axis] = [{name: given[i % len(given)] for name, given in inputs.items()} for i in range(count)]
+    return items
+
+
+def _part_of(items: list[Item], options: Options) -> list[Item]:
+    if options.sample and options.sample < len(items):
+        # A larger sample holds each smaller one, so cached work carries over.
+        order = list(range(len(items)))
+        random.Random(0).shuffle(order)
+        items = [items[index] for index in sorted(order[: options.sample])]
+    if options.window is None and options.mask is None:
+        return items
+    window = None if options.window is None else Box(*map(int, options.window))
+    return [
+        {name: Restricted(source, window, options.mask) for name, source in item.items()} for item in items
+    ]

@@ -1,0 +1,191 @@
+"""Where pixels come from. A source is small, picklable, and opens itself wherever it is read."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import xxhash
+
+from flowvision.engine.boxes import Box
+from flowvision.engine.errors import InputError
+from flowvision.engine.fingerprint import digest
+from flowvision.engine.rasters import Patch, Raster
+from flowvision.engine.values import Array
+
+if TYPE_CHECKING:
+    from flowvision.engine.store import Store
+
+# ITU-R 601 luma in 16-bit fixed point; the weights sum to one, so grey stays as it is.
+LUMA = (19595, 38470, 7471)
+CHANNEL_NAMES = ("band", "c", "channel", "channels", "rgb")
+
+
+class Source(ABC):
+    """One image. `name` is what the results call it."""
+
+    name: str
+    held_pixels = 0  # Those that would travel with the source if it were sent to a worker.
+
+    @property
+    def location(self) -> str:
+        """Where it is, for messages."""
+        return self.name
+
+    @abstractmethod
+    def frame(self) -> Box:
+        """The pixels that exist, found without decoding them."""
+
+    @abstractmethod
+    def read(self, box: Box) -> Patch:
+        """Grey values and their validity."""
+
+    @abstractmethod
+    def content_digest(self, memory: Store | None) -> str:
+        """A hash of the content. A source may keep notes in `memory` that spare it reading again."""
+
+    def fresh(self) -> Source:
+        """A source for one evaluation, which takes with it whatever it opens and decodes."""
+        return self
+
+    def shared(self, folder: str, client: Any) -> Source:
+        """A source that any worker can read by itself, using a shared scratch `folder` if need be."""
+        return self
+
+
+def is_array(value: Any) -> bool:
+    return hasattr(value, "shape") and hasattr(value, "dtype") and hasattr(value, "__getitem__")
+
+
+def image_frame(shape: tuple[int, ...], dtype: Any, name: str) -> Box:
+    """The frame of an array of grey or colour pixels, which has its channels last."""
+    if len(shape) not in (2, 3) or (len(shape) == 3 and not 1 <= shape[2] <= 4) or 0 in shape:
+        raise InputError(
+            f"{name} has the shape {shape}; an image is (height, width) or (height, width, 1 to 4 channels). "
+            "Give several images as a list"
+        )
+    if np.dtype(dtype).kind not in "buif":
+        raise InputError(f"{name} holds {dtype} values; an image holds real numbers")
+    return Box(0, 0, shape[1], shape[0])
+
+
+def grey_patch(pixels: Array, box: Box, valid: Array | None = None) -> Patch:
+    """Colour becomes luma in the same dtype, and a wholly transparent pixel is invalid."""
+    pixels = pixels.astype(pixels.dtype.newbyteorder("="), copy=False)
+    if pixels.ndim == 3:
+        if pixels.shape[2] in (2, 4):
+            valid = pixels[..., -1] > 0 if valid is None else valid & (pixels[..., -1] > 0)
+        pixels = _luma(pixels) if pixels.shape[2] >= 3 else pixels[..., 0]
+    return Patch.of(pixels, box, valid)
+
+
+def _luma(colour: Array) -> Array:
+    whole = colour.dtype.kind != "f"
+    wide = np.float64 if not whole else np.uint32 if colour.dtype in (np.uint8, np.uint16) else np.int64
+    total = np.multiply(colour[..., 0], LUMA[0], dtype=wide, casting="unsafe")
+    for channel in (1, 2):
+        total += np.multiply(colour[..., channel], LUMA[channel], dtype=wide, casting="unsafe")
+    grey: Array = (total + 0x8000) >> 16 if whole else total / 0x10000
+    return grey.astype(colour.dtype)
+
+
+class ArraySource(Source):
+    """A NumPy, masked, Dask, Zarr or xarray array."""
+
+    def __init__(self, array: Any, name: str = "array") -> None:
+        if hasattr(array, "dims"):
+            last = [dimension for dimension in array.dims if dimension in CHANNEL_NAMES]
+            planar = [dimension for dimension in ("y", "x") if {"y", "x"} <= set(array.dims)]
+            array = array.transpose(..., *planar, *last).variable
+        elif isinstance(array, Raster):
+            valid = getattr(array, "valid", None)
+            array = array.pixels if valid is None else np.ma.masked_array(array.pixels, ~valid)
+        self.array = array
+        self.name = name
+        self._frame = image_frame(tuple(array.shape), array.dtype, name)
+        self.held_pixels = self._frame.area
+
+    def frame(self) -> Box:
+        return self._frame
+
+    def read(self, box: Box) -> Patch:
+        part = self.array[box.within(self._frame)]
+        if getattr(part, "chunks", None) is not None:
+            # This already runs in a task, so the array's own graph must not start a scheduler.
+            part = part.compute(scheduler="synchronous")
+        if np.ma.is_masked(part):
+            return grey_patch(part.data, box, ~np.atleast_3d(part.mask).any(axis=2))
+        return grey_patch(np.asarray(part), box)
+
+    def content_digest(self, memory: Store | None) -> str:
+        height, width = self._frame.shape
+        pixels, gaps = xxhash.xxh3_128(), xxhash.xxh3_128()
+        band = max(2**26 // width, 1)
+        for top in range(0, height, band):
+            patch = self.read(Box(0, top, width, min(top + band, height)))
+            pixels.update(np.ascontiguousarray(patch.pixels).data)
+            gaps.update(b"all" if patch.valid is None else np.packbits(patch.valid).tobytes())
+        return digest(pixels.hexdigest(), gaps.hexdigest(), height, width, patch.pixels.dtype.str)
+
+    def shared(self, folder: str, client: Any) -> Source:
+        import dask.array
+        import zarr
+
+        array = getattr(self.array, "data", None) if hasattr(self.array, "dims") else self.array
+        is_lazy = isinstance(array, dask.array.Array)
+        if not is_lazy and (type(array) is not np.ndarray or array.nbytes < 2**24):
+            return self
+        chunks = (1024, 1024, *self.array.shape[2:])
+        copy = zarr.create_array(folder, shape=self.array.shape, dtype=self.array.dtype, chunks=chunks)
+        if is_lazy:
+            dask.array.store(dask.array.rechunk(array, chunks), copy, lock=False, scheduler=client)
+        else:
+            copy[...] = array
+        return ArraySource(copy, self.name)
+
+
+@dataclass
+class Restricted(Source):
+    """Part of an image: a window of it, and only the pixels where a mask is not zero."""
+
+    source: Source
+    window: Box | None
+    mask: Source | None
+
+    def __post_init__(self) -> None:
+        self.name, self.held_pixels = self.source.name, self.source.held_pixels
+
+    def frame(self) -> Box:
+        whole = self.source.frame()
+        size = f"{whole.right} x {whole.bottom}"
+        if self.mask is not None and (masked := self.mask.frame()) != whole:
+            raise InputError(f"the mask is {masked.right} x {masked.bottom}, but the image is {size}")
+        if self.window is not None and not whole.clip(self.window).area:
+            raise InputError(f"the window {','.join(map(str, self.window))} lies outside the {size} image")
+        return whole.clip(self.window or whole)
+
+    def read(self, box: Box) -> Patch:
+        if self.mask is None:
+            return self.source.read(box)
+        mask = self.mask.read(box)
+        wanted = mask.pixels != 0 if mask.valid is None else (mask.pixels != 0) & mask.valid
+        if not wanted.any():
+            corner = self.source.read(Box(0, 0, 1, 1))
+            return Patch(np.zeros(box.shape, corner.pixels.dtype), box, wanted)
+        patch = self.source.read(box)
+        # Zeros stand under the mask in every tile, whether it was read or not.
+        pixels = np.where(wanted, patch.pixels, patch.pixels.dtype.type(0))
+        return Patch.of(pixels, box, wanted if patch.valid is None else wanted & patch.valid)
+
+    def content_digest(self, memory: Store | None) -> str:
+        mask = self.mask and self.mask.content_digest(memory)
+        return digest(self.source.content_digest(memory), tuple(self.frame()), mask)
+
+    def fresh(self) -> Source:
+        return Restricted(self.source.fresh(), self.window, self.mask and self.mask.fresh())
+
+    def shared(self, folder: str, client: Any) -> Source:
+        mask = self.mask and self.mask.shared(f"{folder}-mask", client)
+        return Restricted(self.source.shared(folder, client), self.window, mask)

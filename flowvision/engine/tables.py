@@ -1,0 +1,132 @@
+"""Values with one row per object."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from flowvision.engine.boxes import EVERYWHERE, Box
+from flowvision.engine.values import Array, Value
+
+ANCHOR = [("ax", "i4"), ("ay", "i4")]
+BOUNDS = [("left", "i4"), ("top", "i4"), ("right", "i4"), ("bottom", "i4")]
+SPAN = [("start", "i8"), ("count", "i8")]
+
+
+def records(**columns: Any) -> Array:
+    """A structured array from equally long columns."""
+    return np.rec.fromarrays(list(columns.values()), names=list(columns)).view(np.ndarray)
+
+
+def pixel_keys(x: Array, y: Array) -> Array:
+    """One integer per pixel, rising in raster order."""
+    return (y.astype(np.int64) << 32) + x
+
+
+def join_records(arrays: Sequence[Array]) -> Array:
+    """Concatenate structured arrays as opaque bytes: NumPy copies field by field, ten times slower."""
+    dtype = arrays[0].dtype
+    if any(array.dtype != dtype for array in arrays):
+        return np.concatenate(arrays)
+    return np.concatenate([array.view(f"V{dtype.itemsize}") for array in arrays]).view(dtype)
+
+
+def spans(starts: Array, counts: Array) -> Array:
+    """The indices `start, start + 1, ...` of each span in turn."""
+    return np.repeat(starts - (np.cumsum(counts) - counts), counts) + np.arange(counts.sum())  # type: ignore[no-any-return]
+
+
+@dataclass(frozen=True, eq=False)
+class Table(Value):
+    """Rows that each belong to a pixel, their anchor, and are kept in its raster order.
+
+    `rows` is a structured array with the fields `ANCHOR`. Rows that cover more than their anchor add
+    `BOUNDS`, a box. Rows that own a run of `items`, such as a chain's points, add `SPAN`.
+    """
+
+    rows: Array
+    items: Array | None = None
+
+    @classmethod
+    def at(cls, x: Any, y: Any, **columns: Any) -> Self:
+        """A table of things at the positions `x`, `y` in the whole image, with further columns."""
+        ax, ay = (np.floor(np.asarray(axis) + 0.5).astype(np.int32) for axis in (x, y))
+        return cls(records(ax=ax, ay=ay, x=x, y=y, **columns))
+
+    @classmethod
+    def concatenate(cls, tables: Sequence[Self]) -> Self:
+        filled = [table for table in tables if len(table)] or tables[:1]
+        if len(filled) == 1:
+            return filled[0]
+        rows = join_records([table.rows for table in filled])
+        items = [table.items for table in filled if table.items is not None]
+        if not items:
+            return type(filled[0])(rows)
+        offsets = np.cumsum([0, *map(len, items[:-1])])
+        rows["start"] += np.repeat(offsets, [len(table) for table in filled])
+        return type(filled[0])(rows, join_records(items))
+
+    @classmethod
+    def merge(cls, tables: Sequence[Self]) -> Self:
+        """All rows in raster order. Rows with one anchor keep the order that they came in."""
+        table = cls.concatenate(tables)
+        keys = table.keys()
+        return table if (keys[:-1] <= keys[1:]).all() else table.take(np.argsort(keys, kind="stable"))
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __getitem__(self, field: str) -> Array:
+        return self.rows[field]
+
+    def keys(self) -> Array:
+        return pixel_keys(self["ax"], self["ay"])
+
+    def take(self, indices: Array) -> Self:
+        """These rows. They go on sharing all the items."""
+        return type(self)(self.rows.take(indices), self.items)
+
+    def where(self, keep: Array) -> Self:
+        return self if keep.all() else self.take(np.flatnonzero(keep))
+
+    def compact(self) -> Self:
+        """The same rows with only their own items, in row order."""
+        if self.items is None:
+            return self
+        rows = self.rows.copy()
+        rows["start"] = np.cumsum(rows["count"]) - rows["count"]
+        return type(self)(rows, self.items.take(spans(self["start"], self["count"])))
+
+    def bounds(self) -> tuple[Array, Array, Array, Array]:
+        if "left" in self.rows.dtype.fields:  # type: ignore[operator]
+            return self["left"], self["top"], self["right"], self["bottom"]
+        return self["ax"], self["ay"], self["ax"] + 1, self["ay"] + 1
+
+    def extent(self) -> Box:
+        """The box around every row's bounds and anchor."""
+        if not len(self):
+            return Box(0, 0, 0, 0)
+        left, top, right, bottom = self.bounds()
+        x, y = self["ax"], self["ay"]
+        low = int(min(left.min(), x.min())), int(min(top.min(), y.min()))
+        return Box(*low, int(max(right.max(), x.max() + 1)), int(max(bottom.max(), y.max() + 1)))
+
+    def anchored_in(self, box: Box) -> Self:
+        if box == EVERYWHERE:
+            return self
+        x, y = self["ax"], self["ay"]
+        return self.where((x >= box.left) & (x < box.right) & (y >= box.top) & (y < box.bottom))
+
+    def touching(self, box: Box) -> Self:
+        if box == EVERYWHERE:
+            return self
+        left, top, right, bottom = self.bounds()
+        return self.where((right > box.left) & (left < box.right) & (bottom > box.top) & (top < box.bottom))
+
+    def columns(self, rows_before: int = 0) -> dict[str, Array]:
+        """The columns that users see. `rows_before` lets a block of a long table number its rows."""
+        internal = {name for name, _ in ANCHOR + SPAN}
+        return {name: self[name] for name in self.rows.dtype.names or () if name not in internal}

@@ -1,0 +1,168 @@
+"""The graph as users hold it: to bind, run, plan, draw and save."""
+
+from __future__ import annotations
+
+import copy
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import fields, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from flowvision import catalog
+from flowvision.delivery.memory import Result, collect, lazy_raster
+from flowvision.engine.blueprint import Blueprint
+from flowvision.engine.errors import GraphError, unknown
+from flowvision.engine.graph_file import graph_text, read_graph
+from flowvision.engine.lazy import Lazy
+from flowvision.engine.options import Options
+from flowvision.engine.plan import Plan, make_plan
+from flowvision.engine.run import Memo, Run
+from flowvision.engine.sources import Source
+from flowvision.engine.sweep import Variant, expand
+from flowvision.io.images import find_source, find_sources
+from flowvision.views.drawing import draw_graph
+
+if TYPE_CHECKING:
+    import xarray
+
+    from flowvision.delivery.folder import Written
+
+OPTION_NAMES = frozenset(field.name for field in fields(Options)) | {"sweep"}
+
+
+class Graph:
+    """Named outputs with all that they depend on.
+
+    `parameters` exposes settings under names of their own: `{"sigma": "detect_edges.sigma"}`.
+    """
+
+    def __init__(
+        self,
+        outputs: Mapping[str, Lazy] | Blueprint,
+        parameters: Mapping[str, str | Iterable[str]] | None = None,
+        description: str = "",
+    ) -> None:
+        if not isinstance(outputs, Blueprint):
+            outputs = replace(Blueprint.trace(outputs), description=description).exposing(parameters or {})
+        self.blueprint = outputs
+        self._sources = {name: each.sources for name, each in outputs.inputs.items() if each.sources}
+        self._memo: Memo = {}
+
+    def __repr__(self) -> str:
+        return f"<Graph from {', '.join(self.blueprint.inputs)} to {', '.join(self.blueprint.outputs)}>"
+
+    def __call__(self, **given: Any) -> dict[str, Lazy]:
+        """Use this graph inside another: give its inputs and parameters, and get its outputs, all lazy."""
+        inputs = self.blueprint.inputs
+        paths = {key: value for key, value in given.items() if key in inputs and not isinstance(value, Lazy)}
+        bound = self.bind(**paths)._sources
+        lazy = {key: Lazy(replace(inputs[key], sources=sources)) for key, sources in bound.items()}
+        name = next(iter(self.blueprint.outputs))
+        return self.blueprint.include(
+            name, lazy | {key: value for key, value in given.items() if key not in paths}
+        )
+
+    def bind(self, settings: Mapping[str, Any] | None = None, /, **given: Any) -> Graph:
+        """A copy with some inputs and parameters fixed. `settings` may use `NODE.PARAM` names.
+
+        What depends on no image, such as a model index, is computed on the first run and then kept.
+        """
+        given = {**(settings or {}), **given}
+        inputs = self.blueprint.inputs
+        bound = copy.copy(self)
+        bound.blueprint = self.blueprint.with_settings(
+            {key: value for key, value in given.items() if key not in inputs}
+        )
+        sources = {key: _sources_of(value, inputs[key].kind) for key, value in given.items() if key in inputs}
+        bound._sources = self._sources | sources
+        # The copy starts with what has been kept so far.
+        bound._memo = dict(self._memo)
+        return bound
+
+    def run(self, settings: Mapping[str, Any] | None = None, /, **given: Any) -> Result:
+        """Compute the outputs, and return them as xarray objects.
+
+        Besides the graph's inputs and parameters, this takes:
+
+        - `tile`, `workers`, `shards`: how the work is split. They never change a result.
+        - `scheduler`: a `distributed.Client`, an address or a scheduler file.
+        - `cache`: a folder or URL; without it nothing is cached. `force`: nodes to compute anyway.
+        - `sweep`: `{parameter: values}`, to try every combination.
+        - `window` (x0, y0, x1, y1), `mask`, `sample`, `keep_statistics`: run on part of the data.
+        - `progress`: a function of what is running, the pieces done and their total.
+        """
+        run, variants = self._prepare(settings, given)
+        with run:
+            return collect(run, variants)
+
+    def write(
+        self,
+        out: str | os.PathLike[str],
+        settings: Mapping[str, Any] | None = None,
+        /,
+        *,
+        format: str = "csv",
+        report: bool = True,
+        **given: Any,
+    ) -> Written:
+        """Like `run`, but stream the outputs to a folder or URL, as the command line does.
+
+        Images that fail are listed in the result and in images.csv; they raise nothing.
+        """
+        from flowvision.delivery.folder import Folder
+
+        run, variants = self._prepare(settings, given)
+        folder = Folder(out, format, report, variants)
+        with run:
+            return folder.write(run)
+
+    def plan(self, settings: Mapping[str, Any] | None = None, /, **given: Any) -> Plan:
+        """What `run` would compute with the same arguments, and why. Nothing is computed or written."""
+        run, _ = self._prepare(settings, given)
+        return make_plan(run)
+
+    def lazy_raster(self, output: str, **given: Any) -> xarray.DataArray:
+        """One raster output as a Dask-backed DataArray."""
+        if output not in self.blueprint.outputs:
+            raise GraphError(unknown("output", output, self.blueprint.outputs))
+        return lazy_raster(self._prepare(None, given)[0], self.blueprint.outputs[output])
+
+    def draw(self, path: str | os.PathLike[str]) -> None:
+        """Save a drawing as SVG, PNG, PDF or DOT, by the file's suffix."""
+        Path(path).write_bytes(draw_graph(self.blueprint, Path(path).suffix[1:].lower()))
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Save the nodes and parameters as TOML. Bound images and models are not saved."""
+        Path(path).write_text(graph_text(self.blueprint), encoding="utf-8")
+
+    def _prepare(
+        self, settings: Mapping[str, Any] | None, given: dict[str, Any]
+    ) -> tuple[Run, list[Variant]]:
+        # A graph's own names come before the options of the same name.
+        own = self.blueprint.inputs.keys() | self.blueprint.parameters.keys()
+        for key in given.keys() - own - OPTION_NAMES:
+            if "." not in key:
+                raise GraphError(unknown("input, parameter or option", key, own | OPTION_NAMES))
+        options = {key: given.pop(key) for key in OPTION_NAMES & given.keys() - own}
+        bound = self.bind(settings, **given)
+        blueprint, variants = expand(bound.blueprint, options.pop("sweep", None) or {})
+        if options.get("mask") is not None:
+            options["mask"] = find_source(options["mask"])
+        return Run(blueprint, bound._sources, Options(**options), self._memo), variants
+
+
+def _sources_of(value: Any, kind: Any) -> Sequence[Source]:
+    if isinstance(value, Lazy):
+        if not getattr(value.producer, "sources", None):
+            raise GraphError(
+                "an input takes files or arrays; to feed a graph from a node, call it: graph(images=...)"
+            )
+        value = value.producer.sources  # type: ignore[union-attr]
+    return find_sources(value, kind)
+
+
+def load(graph: str | os.PathLike[str], plugins: Iterable[catalog.Plugin] = ()) -> Graph:
+    """A ready graph by name, or a TOML file. `plugins` are your own nodes, or files or modules of them."""
+    path = catalog.locate_graph(os.fspath(graph), Path())
+    return Graph(read_graph(path, catalog.find_ops(plugins), catalog.locate_graph))

@@ -1,0 +1,1 @@
+"""Images in; tables and rasters out."""

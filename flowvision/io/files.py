@@ -1,0 +1,61 @@
+"""Files and folders on a disk or at an fsspec URL, and the hash of what they hold."""
+
+from __future__ import annotations
+
+import os
+import time
+from typing import Any
+
+import fsspec
+import xxhash
+from fsspec.implementations.local import LocalFileSystem
+
+from flowvision.engine.fingerprint import digest
+from flowvision.engine.store import Store
+
+REMEMBER_FROM_BYTES = 2**22
+# A file changed this recently could change again without its times showing it.
+SETTLE_SECONDS = 2.0
+BLOCK_BYTES = 2**22
+
+
+class File:
+    def __init__(self, url: str) -> None:
+        self.url = url
+        self.filesystem, self.path = fsspec.url_to_fs(url)
+        self.is_local = isinstance(self.filesystem, LocalFileSystem)
+
+    def open(self) -> Any:
+        return open(self.path, "rb") if self.is_local else self.filesystem.open(self.path, "rb")
+
+    def members(self) -> list[str]:
+        """The file itself, or all the files in the folder."""
+        return sorted(self.filesystem.find(self.path)) if self.filesystem.isdir(self.path) else [self.path]
+
+    def stamp(self) -> list[tuple[int, int, int, int]]:
+        """Changes whenever a local file does: unlike its mtime, its ctime cannot be set back."""
+        states = map(os.stat, self.members()) if self.is_local else ()
+        return [(state.st_size, state.st_ino, state.st_mtime_ns, state.st_ctime_ns) for state in states]
+
+    def content_digest(self, memory: Store | None) -> str:
+        stamp = self.stamp()
+        if memory is None or sum(size for size, *_ in stamp) < REMEMBER_FROM_BYTES:
+            return self._hash()
+        key = digest("file hash", self.members(), stamp)
+        if known := memory.recall(key):
+            memory.touch(key)
+            return str(known)
+        is_settled = time.time() - max(changed for *_, changed in stamp) / 1e9 > SETTLE_SECONDS
+        content = self._hash()
+        if is_settled and self.stamp() == stamp:
+            memory.remember(key, content)
+        return content
+
+    def _hash(self) -> str:
+        content = xxhash.xxh3_128()
+        for member in self.members():
+            with self.filesystem.open(member, "rb", cache_type="none") as file:
+                while block := file.read(BLOCK_BYTES):
+                    content.update(block)
+                content.update(repr((member.removeprefix(self.path), file.tell())).encode())
+        return content.hexdigest()

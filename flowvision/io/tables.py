@@ -1,0 +1,126 @@
+"""Writing tables a block at a time, as CSV, Parquet or Zarr."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from typing import Any
+
+import fsspec
+import numpy as np
+
+from flowvision.engine.values import Array
+
+Columns = dict[str, Array]
+BUFFERED_ROWS = 2**16
+BUFFERED_BLOCKS = 1024
+
+
+def join_columns(blocks: list[Columns]) -> Columns:
+    """Blocks with the same columns, end to end. An empty block's dtypes do not count."""
+    blocks = [block for block in blocks if row_count(block)] or blocks[:1]
+    return (
+        blocks[0]
+        if len(blocks) == 1
+        else {name: np.concatenate([b[name] for b in blocks]) for name in blocks[0]}
+    )
+
+
+def row_count(columns: Columns) -> int:
+    return len(next(iter(columns.values()), ()))
+
+
+class TableWriter(ABC):
+    """Small blocks are gathered first, since each write has a fixed cost."""
+
+    def __init__(self, url: str) -> None:
+        self.url = url
+        self._blocks: list[Columns] = []
+        self._rows = 0
+        self._has_begun = False
+
+    def add(self, columns: Columns) -> None:
+        if (rows := row_count(columns)) or not self._blocks:
+            self._blocks.append(columns)
+        self._rows += rows
+        if self._rows >= BUFFERED_ROWS or len(self._blocks) >= BUFFERED_BLOCKS:
+            self._flush()
+
+    def close(self) -> None:
+        if self._rows or not self._has_begun:
+            self._flush()
+        self._finish()
+
+    def _flush(self) -> None:
+        self._write(join_columns(self._blocks or [{"image": np.array([], str)}]))
+        self._blocks, self._rows, self._has_begun = [], 0, True
+
+    @abstractmethod
+    def _write(self, columns: Columns) -> None: ...
+
+    @abstractmethod
+    def _finish(self) -> None: ...
+
+
+class ArrowWriter(TableWriter):
+    def _write(self, columns: Columns) -> None:
+        import pyarrow
+
+        # An empty column of Python strings would have no type.
+        kinds = {
+            name: pyarrow.string() if column.dtype.kind in "OU" else None for name, column in columns.items()
+        }
+        table = pyarrow.table({name: pyarrow.array(column, kinds[name]) for name, column in columns.items()})
+        if not self._has_begun:
+            self._file, self._schema = fsspec.open(self.url, "wb", expand=False).open(), table.schema
+            self._writer = self._open(self._file, table.schema)
+        self._writer.write_table(table.cast(self._schema))
+
+    def _finish(self) -> None:
+        self._writer.close()
+        self._file.close()
+
+    @abstractmethod
+    def _open(self, file: Any, schema: Any) -> Any: ...
+
+
+class CsvWriter(ArrowWriter):
+    def _open(self, file: Any, schema: Any) -> Any:
+        from pyarrow import csv
+
+        quoting = "none" if all(name.replace(".", "_").isidentifier() for name in schema.names) else "needed"
+        return csv.CSVWriter(file, schema, write_options=csv.WriteOptions(quoting_header=quoting))
+
+
+class ParquetWriter(ArrowWriter):
+    def _open(self, file: Any, schema: Any) -> Any:
+        from pyarrow import parquet
+
+        return parquet.ParquetWriter(file, schema)
+
+
+class ZarrWriter(TableWriter):
+    """An array per column along the dimension `row`, as `xarray.open_zarr` expects."""
+
+    def _write(self, columns: Columns) -> None:
+        import zarr
+
+        if not self._has_begun:
+            group = zarr.create_group(self.url, overwrite=True)
+            self._arrays = {
+                name: group.create_array(
+                    name,
+                    shape=(0,),
+                    dtype=str if column.dtype.kind in "OU" else column.dtype,
+                    chunks=(BUFFERED_ROWS,),
+                    dimension_names=["row"],
+                )
+                for name, column in columns.items()
+            }
+        for name, column in columns.items():
+            self._arrays[name].append(column.astype(self._arrays[name].dtype))
+
+    def _finish(self) -> None:
+        pass
+
+
+TABLE_WRITERS: dict[str, type[TableWriter]] = {"csv": CsvWriter, "parquet": ParquetWriter, "zarr": ZarrWriter}

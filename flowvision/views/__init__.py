@@ -1,0 +1,1 @@
+"""Graph drawings, overlays and the report."""

@@ -1,0 +1,1 @@
+"""The nodes and their kernels, in the order that data flows through them."""

@@ -1,0 +1,1 @@
+"""Edge points, chains and segments."""

@@ -1,0 +1,248 @@
+"""Describing chains by the lines and arcs that are least likely to be accidents (Lowe 4)."""
+
+from __future__ import annotations
+
+import cmath
+import math
+from typing import Annotated, Any
+
+import numpy as np
+
+from flowvision.engine.node import node, param
+from flowvision.engine.patterns import Gather
+from flowvision.engine.tables import ANCHOR, BOUNDS, Table
+from flowvision.engine.values import Array
+from flowvision.vision.curves.chains import Chains
+from flowvision.vision.curves.edges import position, squared_contrast
+from flowvision.vision.maths.jit import kernel
+from flowvision.vision.maths.significance import log_chance_of_fit, significance
+from flowvision.vision.maths.solver import cross, dot, length
+
+MEASURES = ("x0", "y0", "x1", "y1", "significance", "length", "contrast", "curvature")
+SEGMENT = np.dtype([*ANCHOR, *BOUNDS, *((name, "f8") for name in MEASURES)])
+# A stretch of a chain, from its point `first` to `last`, as a line (`radius` 0) or as an arc.
+STRETCH = np.dtype(
+    [(name, "i8") for name in ("first", "last", "split", "children")]
+    + [(name, "f8") for name in ("evidence", "best", "radius", "sweep")]
+    + [("centre", "c16")]
+)
+FEWEST_POINTS = 4
+PRECISION = 0.5  # Pixels. A fit earns nothing by being closer than this.
+SPACING = 2.0  # Pixels. Smoothing makes points that are nearer than this depend on each other.
+
+
+class Segments(Table):
+    """Lines and arcs from `x0`, `y0` to `x1`, `y1`, with the brighter side on the left.
+
+    `curvature` is 0 for a line, and for an arc one over its radius, positive if it turns left.
+    """
+
+    def columns(self, rows_before: int = 0) -> dict[str, Array]:
+        return {name: self[name] for name in MEASURES}
+
+
+@node(split=Gather())
+def segment(
+    chains: Chains,
+    *,
+    arcs: Annotated[bool, param("Describe curves by circular arcs too, not only by lines")] = True,
+    min_significance: Annotated[float, param("Drop what is likelier than this to be an accident")] = 1.3,
+    min_length: Annotated[float, param("Drop shorter segments, in pixels", ge=0)] = 0.0,
+) -> Segments:
+    """Cut chains into lines and arcs, at whatever scale is most significant (Lowe 4).
+
+    A chain is split again and again where it strays farthest from its chord. A stretch stands if it is
+    more significant than any part of it. `significance` is -log10 of the number of such fits that a
+    wandering chain of the same length would hold.
+    """
+    assert chains.items is not None
+    return Segments(_segment_chains(chains.rows, chains.items, arcs, min_significance, min_length))
+
+
+@kernel
+def _segment_chains(
+    chains: Array, points: Array, arcs: bool, min_significance: float, min_length: float
+) -> Array:
+    longest = total = 0
+    for chain in chains:
+        longest, total = max(longest, chain.count), total + chain.count
+    path, contrasts = np.empty(longest + 1, np.complex128), np.empty(longest + 1)
+    tree, chosen = np.empty(2 * longest + 2, STRETCH), np.empty(longest + 1, STRETCH)
+    pending = np.empty(longest + 2, np.int64)
+    segments, count = np.empty(total // (FEWEST_POINTS - 1) + 1, SEGMENT), 0
+    for chain in chains:
+        size = _lay_out(points[chain.start : chain.start + chain.count], chain.closed, path, contrasts)
+        if size < FEWEST_POINTS:
+            continue
+        _grow_tree(path[:size], arcs, tree)
+        for stretch in chosen[: _choose(path, arcs, tree, pending, chosen)]:
+            row = segments[count]
+            # Lowe 4.3 tries stretches at every scale that overlap by half: about two per point.
+            row.significance = significance(-stretch.evidence, 2.0 * size)
+            if row.significance >= min_significance:
+                row.ax, row.ay = chain.ax, chain.ay
+                _describe(stretch, path, contrasts, row)
+                count += row.length >= min_length
+    return segments[:count].copy()
+
+
+@kernel
+def _lay_out(points: Array, is_closed: bool, path: Array, contrasts: Array) -> int:
+    """A closed chain is cut at the point farthest from its start, which is a corner if it has any."""
+    cut, farthest = 0, 0.0
+    if is_closed:
+        for index in range(len(points)):
+            offset = position(points[index]) - position(points[0])
+            if dot(offset, offset) > farthest:
+                cut, farthest = index, dot(offset, offset)
+    for step in range(len(points) + is_closed):
+        point = points[cut + step - len(points) * (cut + step >= len(points))]
+        path[step], contrasts[step] = position(point), math.sqrt(squared_contrast(point))
+    return len(points) + is_closed
+
+
+@kernel
+def _grow_tree(path: Array, arcs: bool, tree: Array) -> None:
+    """Split recursively; then note in each stretch the best evidence in it or below it."""
+    tree[0].first, tree[0].last = 0, len(path) - 1
+    count, index = 1, 0
+    while index < count:
+        stretch = tree[index]
+        _fit(path, arcs, stretch)
+        stretch.children = 0
+        if stretch.split:
+            stretch.children, before, after = count, tree[count], tree[count + 1]
+            before.first, before.last, after.first, after.last = (
+                stretch.first,
+                stretch.split,
+                stretch.split,
+                stretch.last,
+            )
+            count += 2
+        index += 1
+    for index in range(count - 1, -1, -1):
+        stretch = tree[index]
+        below = max(tree[stretch.children].best, tree[stretch.children + 1].best) if stretch.children else 0.0
+        stretch.best = max(stretch.evidence, below)
+
+
+@kernel
+def _choose(path: Array, arcs: bool, tree: Array, pending: Array, chosen: Array) -> int:
+    """The stretches that beat all their parts, in order, rejoining any that a split has cut in two."""
+    pending[0], waiting, count = 0, 1, 0
+    while waiting:
+        waiting -= 1
+        stretch = tree[pending[waiting]]
+        if stretch.evidence < stretch.best:
+            pending[waiting], pending[waiting + 1] = stretch.children + 1, stretch.children
+            waiting += 2
+            continue
+        chosen[count] = stretch
+        count += 1
+        while count > 1:
+            before, after, joined = chosen[count - 2], chosen[count - 1], chosen[count]
+            joined.first, joined.last = before.first, after.last
+            _fit(path, arcs, joined)
+            if joined.evidence <= max(before.evidence, after.evidence):
+                break
+            chosen[count - 2] = joined
+            count -= 1
+    return count
+
+
+@kernel
+def _fit(path: Array, arcs: bool, stretch: Any) -> None:
+    """Set a stretch's better description, the evidence for it, and where to split it (0 for nowhere)."""
+    stretch.evidence, stretch.radius, stretch.split = 0.0, 0.0, 0
+    points = path[stretch.first : stretch.last + 1]
+    if len(points) < FEWEST_POINTS:
+        return
+    chord = points[-1] - points[0]
+    span, to_left, to_right, farthest, split = length(chord), 0.0, 0.0, -1.0, 1
+    for index in range(1, len(points) - 1):
+        offset = points[index] - points[0]
+        # Where the ends nearly meet, the chord has no direction to speak of.
+        aside = cross(chord, offset) / span if span > SPACING else length(offset)
+        to_left, to_right = max(to_left, aside), max(to_right, -aside)
+        if abs(aside) > farthest:
+            farthest, split = abs(aside), index
+    # The best parallel to the chord runs midway between the extremes.
+    deviation = (to_left + to_right) / 2
+    stretch.evidence = -log_chance_of_fit(span, max(deviation, PRECISION), SPACING, 2)
+    if deviation > PRECISION:
+        stretch.split = stretch.first + split
+        if arcs and len(points) >= 2 * FEWEST_POINTS:
+            _try_arc(points, stretch)
+
+
+@kernel
+def _scatter(points: Array) -> tuple[complex, float, complex, complex]:
+    """The mean, and about it the sums of |z|^2, z^2 and z|z|^2."""
+    mean, power, squares, cubes = 0j, 0.0, 0j, 0j
+    for point in points:
+        mean += point - points[0]
+    mean = points[0] + mean * (1 / len(points))
+    for point in points:
+        offset = point - mean
+        power, squares, cubes = (
+            power + dot(offset, offset),
+            squares + offset * offset,
+            cubes + offset * dot(offset, offset),
+        )
+    return mean, power, squares, cubes
+
+
+@kernel
+def _try_arc(points: Array, stretch: Any) -> None:
+    """Take the algebraic least-squares circle (Kasa's) if it is more significant than the line."""
+    mean, power, squares, cubes = _scatter(points)
+    determinant = power * power - dot(squares, squares)
+    if determinant <= 1e-12 * power * power:
+        return
+    to_centre = (power * cubes - squares * cubes.conjugate()) * (1 / determinant)
+    centre, radius = mean + to_centre, math.sqrt(dot(to_centre, to_centre) + power / len(points))
+    inside = outside = turning = 0.0
+    for index in range(len(points)):
+        error = length(points[index] - centre) - radius
+        inside, outside = max(inside, -error), max(outside, error)
+        turning += cross(points[max(index - 1, 0)] - centre, points[index] - centre)
+    sweep = cmath.phase((points[-1] - centre) * (points[0] - centre).conjugate())
+    sweep += 2 * math.pi * round((turning / radius**2 - sweep) / (2 * math.pi))
+    evidence = -log_chance_of_fit(abs(sweep) * radius, max((inside + outside) / 2, PRECISION), SPACING, 3)
+    if evidence > stretch.evidence:
+        stretch.evidence, stretch.centre, stretch.radius, stretch.sweep = evidence, centre, radius, sweep
+
+
+@kernel
+def _describe(stretch: Any, path: Array, contrasts: Array, row: Any) -> None:
+    points = path[stretch.first : stretch.last + 1]
+    start, end = points[0], points[-1]
+    if stretch.radius:
+        centre, radius = stretch.centre, stretch.radius
+        start = centre + (start - centre) * (radius / length(start - centre))
+        end = centre + (end - centre) * (radius / length(end - centre))
+        row.length, row.curvature = abs(stretch.sweep) * radius, -math.copysign(1 / radius, stretch.sweep)
+    else:
+        # The end points often round a corner, so they are left out of the fit.
+        mean, _, squares, _ = _scatter(points[1:-1])
+        direction = cmath.sqrt(squares * (1 / length(squares))) if squares else 1 + 0j
+        start, end = (
+            mean + direction * dot(start - mean, direction),
+            mean + direction * dot(end - mean, direction),
+        )
+        row.length, row.curvature = length(end - start), 0.0
+    row.x0, row.y0, row.x1, row.y1 = start.real, start.imag, end.real, end.imag
+    left, right = min(row.x0, row.x1), max(row.x0, row.x1)
+    top, bottom = min(row.y0, row.y1), max(row.y0, row.y1)
+    contrast = 0.0
+    for index in range(len(points)):
+        x, y = points[index].real, points[index].imag
+        left, right, top, bottom = min(left, x), max(right, x), min(top, y), max(bottom, y)
+        contrast += contrasts[stretch.first + index]
+    row.contrast = contrast / len(points)
+    row.left, row.top, row.right, row.bottom = (
+        math.floor(left),
+        math.floor(top),
+        math.ceil(right) + 1,
+        math.ceil(bottom) + 1,
+    )

@@ -1,0 +1,1 @@
+"""Relations between segments that are unlikely to be accidents."""

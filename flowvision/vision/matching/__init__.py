@@ -1,0 +1,1 @@
+"""Models, their index, and the vote that proposes where they are."""

@@ -1,0 +1,114 @@
+"""The quick check of a pose, against the edge points that voted for it."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from flowvision.engine.values import Array
+from flowvision.vision.curves.edges import SUBPIXEL, squared_contrast
+from flowvision.vision.matching.keys import angle_of
+from flowvision.vision.maths.jit import inlined, kernel
+from flowvision.vision.maths.solver import add_line_match, dot, length, robust_weight, step_similarity
+
+# A feature in the coordinates of its level.
+EDGE = np.dtype(
+    [("place", "c16"), ("normal", "c8"), ("x", "i4"), ("y", "i4"), ("angle", "i4"), ("power", "f4")]
+)
+CAPTURE = 2  # Pixels from an edge within which a model point is drawn to it.
+CAPTURE_DIRECTION = math.cos(math.radians(35))
+FIT_DISTANCE = 0.8
+FIT_DIRECTION = math.cos(math.radians(22))
+STEPS = 3
+
+
+class EdgeMap(NamedTuple):
+    """`nearest[y - top, x - left]` is one more than the number of the edge near a pixel, or 0."""
+
+    edges: Array
+    nearest: Array
+    left: int
+    top: int
+
+
+@kernel
+def map_edges(features: Array, level: int) -> EdgeMap:
+    edges, count = np.empty(len(features), EDGE), 0
+    left, right = 2**31, 0
+    for feature in features:
+        if feature.level == level:
+            edge, power = edges[count], squared_contrast(feature)
+            edge.x, edge.y, edge.power = feature.ax >> level, feature.ay >> level, power
+            edge.place = complex(edge.x + feature.dx * SUBPIXEL, edge.y + feature.dy * SUBPIXEL)
+            edge.normal = complex(feature.gx, feature.gy) * (1 / math.sqrt(power))
+            edge.angle = angle_of(edge.normal)
+            left, right, count = min(left, edge.x), max(right, edge.x), count + 1
+    if not count:
+        return EdgeMap(edges[:0], np.zeros((0, 0), np.uint32), 0, 0)
+    top, side = edges[0].y, 2 * CAPTURE + 1
+    nearest = np.zeros((edges[count - 1].y - top + side, right - left + side), np.uint32)
+    # From the outermost ring inwards, so that the nearest edge is written last.
+    for squared_distance in (5, 4, 2, 1, 0):
+        for dy in range(side):
+            for dx in range(side):
+                if (dx - CAPTURE) ** 2 + (dy - CAPTURE) ** 2 == squared_distance:
+                    for index in range(count):
+                        nearest[
+                            np.uint64(edges[index].y - top + dy), np.uint64(edges[index].x - left + dx)
+                        ] = index + 1
+    return EdgeMap(edges[:count], nearest, left - CAPTURE, top - CAPTURE)
+
+
+@inlined
+def _nearest(scene: EdgeMap, place: complex) -> int:
+    x, y = (
+        np.uint64(math.floor(place.real + 0.5) - scene.left),
+        np.uint64(math.floor(place.imag + 0.5) - scene.top),
+    )
+    is_inside = x < np.uint64(scene.nearest.shape[1]) and y < np.uint64(scene.nearest.shape[0])
+    return np.int64(scene.nearest[y, x]) - 1 if is_inside else -1  # type: ignore[return-value]
+
+
+@kernel
+def fit_coarsely(
+    scene: EdgeMap,
+    points: Array,
+    view: Any,
+    shift: complex,
+    turn: complex,
+    contrast: int,
+    least: float,
+    equations: Array,
+) -> tuple[float, complex, complex]:
+    """Draw a pose to the nearest edges. Returns the share of points that then fit, and the pose.
+
+    The pose is in the level's pixels, and `contrast` is -1 for a part that is reversed in brightness.
+    It gives up with 0 as soon as `least` is out of reach.
+    """
+    zoom, fitting = 0.5**view.level, 0
+    for step in range(STEPS + 1):
+        scale = length(turn)
+        facing, radius = turn * (contrast / scale), view.radius * scale
+        captured = fitting = 0
+        for point in points:
+            arm = turn * point.place
+            nearest = _nearest(scene, shift + arm)
+            if nearest >= 0:
+                edge = scene.edges[nearest]
+                agreement, distance = (
+                    dot(facing * point.normal, edge.normal),
+                    dot(edge.place - shift - arm, edge.normal),
+                )
+                if agreement > CAPTURE_DIRECTION:
+                    captured += 1
+                    fitting += (agreement > FIT_DIRECTION) & (abs(distance) < FIT_DISTANCE)
+                    if step < STEPS:
+                        weight = robust_weight(distance, 3.5 - step)
+                        add_line_match(equations, arm * (1 / radius), edge.normal, distance, weight)
+        if captured < (0.9 if step == 0 else 1.0) * least * len(points):
+            equations[:] = 0
+            return 0.0, shift, turn
+        if step < STEPS:
+            limits = view.least_scale * zoom * 0.97, view.most_scale * zoom * 1.03
+            shift, turn = step_similarity(equations, shift, turn, radius, limits[0], limits[1])
+    return fitting / len(points), shift, turn

@@ -1,0 +1,58 @@
+"""The turns about its centre that map an outline onto itself."""
+
+import cmath
+import math
+
+import numpy as np
+
+from flowvision.engine.values import Array
+from flowvision.vision.maths.jit import kernel
+from flowvision.vision.maths.solver import cross, dot
+
+HIGHEST_ORDER = 36
+CIRCLE = 60  # The order given to an outline that every turn maps onto itself.
+SAMPLES = 200
+SAME_DIRECTION = math.cos(math.radians(18))
+
+
+@kernel
+def lies_on(outline: Array, place: complex, normal: complex, across: float, along: float) -> bool:
+    for point in outline:
+        offset = place - point.place
+        if abs(dot(offset, normal)) <= across and abs(cross(offset, normal)) <= along:  # noqa: SIM102
+            if dot(normal, point.normal) >= SAME_DIRECTION:
+                return True
+    return False
+
+
+@kernel
+def _has_order(outline: Array, order: int, pixel: float, share: float) -> bool:
+    sample = outline[:: len(outline) // SAMPLES + 1]
+    # A small turn hardly moves anything, so large multiples of it are tried too.
+    for multiple in (order // 2, 1, max(order // 3, 1), max(order // 5, 1)):
+        turn, misses = cmath.exp(2j * math.pi * multiple / order), 0
+        for point in sample:
+            misses += not lies_on(outline, point.place * turn, point.normal * turn, pixel, 1.5 * pixel)
+            if misses > (1 - share) * len(sample):
+                return False
+    return True
+
+
+@kernel
+def symmetry_order(outline: Array, pixel: float, share: float) -> int:
+    """The highest order under which `share` of an outline's points stay within a `pixel` of it."""
+    if _has_order(outline, CIRCLE, pixel, share):
+        return CIRCLE
+    for order in range(HIGHEST_ORDER, 1, -1):
+        if _has_order(outline, order, pixel, share):
+            return order
+    return 1
+
+
+def one_sector(outline: Array, order: int, pixel: float) -> Array:
+    """The points of one of an outline's like sectors, and a little more."""
+    if order == 1:
+        return outline
+    margin = pixel / np.maximum(abs(outline["place"]), 1e-6)
+    inside: Array = outline[abs(np.angle(outline["place"])) <= math.pi / order + margin]
+    return inside if len(inside) else outline

@@ -1,0 +1,1 @@
+"""Plain functions that several stages share."""

@@ -1,0 +1,100 @@
+"""Compiling kernels: serial, free of the GIL, without fast-math, and cached on disk."""
+
+from __future__ import annotations
+
+import functools
+import os
+import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+import platformdirs
+from numba.core import event
+from numba.extending import intrinsic
+
+from flowvision.engine.fingerprint import PACKAGE, digest
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+IMPORT = re.compile(r"^from flowvision\.(vision[\w.]+|engine\.tables) import (\w*)", re.MULTILINE)
+
+
+@functools.cache
+def _source_digest(module: str) -> str:
+    """Numba notices edits only in a kernel's own file; this covers all that the file imports."""
+    source = (PACKAGE / f"{module.replace('.', '/')}.py").read_text(encoding="utf-8")
+    imported = [
+        f"{parent}.{name}" if (PACKAGE / parent.replace(".", "/")).is_dir() else parent
+        for parent, name in IMPORT.findall(source)
+    ]
+    return digest(source, [_source_digest(each) for each in imported])
+
+
+@functools.cache
+def _cache_folder(module: str) -> str | None:
+    """None if nothing can be written there; kernels are then compiled by each process."""
+    root = Path(numba.config.CACHE_DIR or platformdirs.user_cache_dir("flowvision"))  # type: ignore[attr-defined]
+    folder = root / "kernels" / _source_digest(module.removeprefix("flowvision."))
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        for file in folder.glob("*/*.nb[ic]"):
+            # A crash can leave a file cut short, on which Numba would fail for ever. Pickles end in a dot.
+            if not file.read_bytes().endswith(b"."):
+                file.unlink()
+    except OSError:
+        return None
+    return str(folder) if os.access(folder, os.W_OK) else None
+
+
+def _compile(function: Function, **options: Any) -> Function:
+    folder = _cache_folder(function.__module__)
+    users_folder = vars(numba.config)["CACHE_DIR"]
+    vars(numba.config)["CACHE_DIR"] = folder or users_folder
+    try:
+        compiled = numba.njit(nogil=True, cache=folder is not None, error_model="numpy", **options)(function)
+        return cast(Function, compiled)
+    finally:
+        vars(numba.config)["CACHE_DIR"] = users_folder
+
+
+def kernel(function: Function) -> Function:
+    return _compile(function, no_cfunc_wrapper=True)
+
+
+def inlined(function: Function) -> Function:
+    """A small kernel for inner loops, where a call would cost more than its work."""
+    return _compile(function, no_cfunc_wrapper=True, forceinline=True)
+
+
+@contextmanager
+def announcing_compilation(announce: Callable[[], None]) -> Iterator[None]:
+    """Call `announce` once if a kernel has to be compiled, so that the wait is explained."""
+    unsaid = [announce]
+
+    class Listener(event.Listener):  # type: ignore[misc]
+        def on_start(self, _: object) -> None:
+            if unsaid:
+                unsaid.pop()()
+
+        def on_end(self, _: object) -> None:
+            pass
+
+    with event.install_listener("numba:compile", Listener()):
+        yield
+
+
+def _bit_counter(count: Callable[[Any, Any, Any], Any]) -> Any:
+    def typer(typing_context: Any, word: Any) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            return count(builder, arguments[0], context.get_constant(numba.boolean, False))
+
+        return numba.int64(numba.uint64), generate
+
+    return intrinsic(typer)
+
+
+trailing_zeros = _bit_counter(lambda builder, word, false: builder.cttz(word, false))
+count_ones = _bit_counter(lambda builder, word, false: builder.ctpop(word))

@@ -1,0 +1,107 @@
+"""Histograms, and the threshold that they suggest."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from typing import Annotated, Literal
+
+import numpy as np
+
+from flowvision.engine.node import node, param
+from flowvision.engine.patterns import Reduce
+from flowvision.engine.rasters import Image, Mask
+from flowvision.engine.values import Array, Value, read_only
+from flowvision.vision.maths.jit import kernel
+
+FLOAT_BINS = 256
+MOST_INTEGER_BINS = 2**20
+
+
+@dataclass(frozen=True, eq=False)
+class Histogram(Value):
+    """How many valid pixels fall in each bin, and the value at the bin's centre."""
+
+    values: Array
+    counts: Array
+
+    def columns(self) -> dict[str, Array]:
+        return {"value": self.values, "count": self.counts}
+
+
+@node(split=Reduce(lambda first, second: Histogram(first.values, first.counts + second.counts)))
+def histogram(image: Image) -> Histogram:
+    """Count the valid pixels by value.
+
+    Integers get a bin each. Floats, and integers that span over a million values, get 256 equal bins
+    between the image's extremes.
+    """
+    pixels = read_only(np.ravel(image.pixels if image.valid is None else image.pixels[image.valid]))
+    if pixels.dtype == np.uint8:
+        return Histogram(np.arange(256), _count_bytes(pixels))
+    low, high = image.extremes
+    if low >= high:
+        return Histogram(np.array([low if low == high else 0.0]), np.array([pixels.size]))
+    if pixels.dtype.kind != "f" and high - low < MOST_INTEGER_BINS:
+        values = np.arange(int(low), int(high) + 1)
+        return Histogram(values, _count_integers(pixels, int(low), len(values)))
+    pixels = pixels.astype(np.promote_types(pixels.dtype, np.float32), copy=False)
+    counts, edges = np.histogram(pixels, FLOAT_BINS, tuple(np.array([low, high], pixels.dtype)))
+    return Histogram((edges[:-1] + edges[1:]) / 2, counts)
+
+
+@kernel
+def _count_bytes(pixels: Array) -> Array:
+    # Neighbours are often equal, and would wait on one counter; so each of eight has its own.
+    banks = np.zeros((8, 264), np.uint32)
+    counts = np.zeros(256, np.int64)
+    whole = len(pixels) // 8 * 8
+    for first in range(0, whole, 2**30):
+        for word in pixels[first : min(first + 2**30, whole)].view(np.uint64):
+            for bank in range(8):
+                banks[bank, (word >> np.uint64(8 * bank)) & np.uint64(255)] += np.uint32(1)
+        for bank in range(8):
+            for value in range(256):
+                counts[value] += banks[bank, value]
+                banks[bank, value] = 0
+    for value in pixels[whole:]:
+        counts[value] += 1
+    return counts
+
+
+@kernel
+def _count_integers(pixels: Array, low: int, bins: int) -> Array:
+    counts = np.zeros(bins, np.int64)
+    for value in pixels:
+        counts[min(np.uint64(np.int64(value) - low), np.uint64(bins - 1))] += 1
+    return counts
+
+
+@node
+def otsu(histogram: Histogram) -> float:
+    """The level that best parts a histogram in two, by the discriminant criterion (Deguchi 2.9.2).
+
+    It maximises the variance between the pixels above the level and the rest. An image of one value
+    gives that value.
+    """
+    from skimage.filters.thresholding import threshold_otsu
+
+    if len(filled := np.flatnonzero(histogram.counts)) < 2:
+        return float(histogram.values[filled[0]]) if len(filled) else 0.0
+    used = slice(filled[0], filled[-1] + 1)
+    return float(threshold_otsu(hist=(histogram.counts[used], histogram.values[used])))
+
+
+@node(halo=0, store=False)
+def threshold(
+    image: Image,
+    level: Annotated[float, param("The grey value that parts bright from dark, in the image's own units")],
+    *,
+    polarity: Annotated[
+        Literal["bright", "dark"], param("Keep what is above the level, or the rest")
+    ] = "bright",
+) -> Mask:
+    """Mark the pixels above a level, or those at or below it. Invalid pixels are never marked."""
+    limit = level if image.dtype.kind == "f" else math.floor(level)
+    marked = image.pixels > limit if polarity == "bright" else image.pixels <= limit
+    return Mask(marked if image.valid is None else marked & image.valid, image.valid)

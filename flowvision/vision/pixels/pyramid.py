@@ -1,0 +1,61 @@
+"""Grey levels on one common scale, and their halvings."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from flowvision.engine.rasters import Image
+from flowvision.engine.values import Array, read_only
+from flowvision.vision.maths.jit import kernel
+
+WHITE = 255
+
+
+class Level(NamedTuple):
+    """Pixel (0, 0) of `grey` is pixel (`left`, `top`) of the whole image at this level."""
+
+    grey: Array
+    left: int
+    top: int
+
+
+def grey_levels(image: Image) -> Level:
+    """The image from 0 for black to `WHITE`, as bytes if it is stored so, else with NaN where invalid."""
+    grey = image.pixels
+    if grey.dtype != np.uint8 or image.valid is not None:
+        low, high = image.value_range
+        exact = np.promote_types(grey.dtype, np.float32)
+        grey = (np.subtract(grey, low, dtype=exact) / ((high - low) / WHITE)).astype(np.float32, copy=False)
+        if image.valid is not None:
+            grey[~image.valid] = np.nan
+    return Level(read_only(np.ascontiguousarray(grey)), image.box.left, image.box.top)
+
+
+def pyramid(base: Level, coarsest: int) -> list[Level]:
+    """Levels 0 to `coarsest`. Each pixel averages the 2 x 2 below it that start at even coordinates."""
+    levels = [base]
+    for _ in range(coarsest):
+        grey, left, top = levels[-1]
+        levels.append(Level(read_only(_halve(grey, left % 2, top % 2)), (left + 1) // 2, (top + 1) // 2))
+    return levels
+
+
+@kernel
+def _halve(grey: Array, skip_x: int, skip_y: int) -> Array:
+    half = np.empty((max(grey.shape[0] - skip_y, 0) // 2, max(grey.shape[1] - skip_x, 0) // 2), np.float32)
+    for y in range(half.shape[0]):
+        upper, lower, row = grey[2 * y + skip_y, skip_x:], grey[2 * y + skip_y + 1, skip_x:], half[y]
+        for x in range(len(row)):
+            above = np.float32(upper[2 * x]) + np.float32(upper[2 * x + 1])
+            row[x] = (above + (np.float32(lower[2 * x]) + np.float32(lower[2 * x + 1]))) * np.float32(0.25)
+    return half
+
+
+@kernel
+def to_level(position: complex, level: int) -> complex:
+    return (position + complex(0.5, 0.5)) * 0.5**level - complex(0.5, 0.5)
+
+
+@kernel
+def from_level(position: complex, level: int) -> complex:
+    return (position + complex(0.5, 0.5)) * 2.0**level - complex(0.5, 0.5)

@@ -1,0 +1,1 @@
+"""Checking proposed poses against the pixels, and choosing among them."""

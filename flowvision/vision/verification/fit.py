@@ -1,0 +1,157 @@
+"""Refining one pose on the grey pixels, and weighing the evidence for it."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from flowvision.engine.values import Array
+from flowvision.vision.matching.probe import (
+    MATCH_DISTANCE,
+    MATCH_SKEW,
+    READING,
+    Window,
+    new_profile,
+    probe,
+)
+from flowvision.vision.matching.shapes import MOST_POINTS
+from flowvision.vision.maths.jit import inlined, kernel
+from flowvision.vision.maths.solver import (
+    add_line_match,
+    length,
+    new_equations,
+    robust_weight,
+    step_similarity,
+)
+from flowvision.vision.pixels.pyramid import Level, to_level
+
+# What the image says of a point of the model.
+ABSENT, MATCHED, REVERSED, CONTRADICTED = range(4)
+SCALE_SLACK = 1.02  # Parts differ a little from their template, and lenses from the ideal.
+FAINT = 0.2  # An edge counts from this share of the contrast that the rest of the part has.
+STRONG = 0.5
+LEAST_SLOPE = 0.25  # Grey levels per pixel.
+REVERSED_CREDIT = 0.5
+CONTRADICTION_COST = 0.6
+MISSING_CONTOUR_COST = 0.5
+MOST_READINGS = max(MOST_POINTS)
+
+
+class Scene(NamedTuple):
+    """The pixels that one hypothesis may read, and working space."""
+
+    pixels: Level
+    level: int
+    window: Window
+    contrast: int
+    readings: Array
+    profile: Array
+    equations: Array
+
+
+@kernel
+def scene_for(pixels: Level, level: int, hypothesis: Any, margin: int) -> Scene:
+    """The window follows from the hypothesis alone, so a tile's other pixels can have no effect."""
+    height, width = pixels.grey.shape
+    window = (
+        max((hypothesis.left >> level) - margin, pixels.left),
+        max((hypothesis.top >> level) - margin, pixels.top),
+        min((hypothesis.right >> level) + margin, pixels.left + width),
+        min((hypothesis.bottom >> level) + margin, pixels.top + height),
+    )
+    readings = np.empty(MOST_READINGS, READING)
+    return Scene(
+        pixels, level, window, np.int64(hypothesis.contrast), readings, new_profile(), new_equations(4)
+    )  # type: ignore[arg-type]
+
+
+@kernel
+def read_edges(
+    scene: Scene, points: Array, stride: int, shift: complex, turn: complex, reach: int, aside: float
+) -> None:
+    """Probe every `stride`-th point of a posed model, moved `aside` pixels along its normal."""
+    centre, zoomed = to_level(shift, scene.level), turn * 0.5**scene.level
+    facing = turn * (scene.contrast / length(turn))
+    for index in range(0, len(points), stride):
+        normal = facing * points[index].normal
+        place = centre + zoomed * points[index].place + aside * normal
+        probe(scene.pixels, scene.window, place, normal, reach, scene.profile, scene.readings[index])
+
+
+@inlined
+def _is_in_place(reading: Any, distance: float) -> bool:
+    return bool(
+        reading.strength > LEAST_SLOPE and abs(reading.offset) < distance and reading.skew < MATCH_SKEW
+    )
+
+
+@kernel
+def gain_of(scene: Scene, points: Array, stride: int, distance: float) -> float:
+    """The scene's contrast over the template's, as the geometric mean over the points that fit."""
+    total, count = 0.0, 0
+    for index in range(0, len(points), stride):
+        if _is_in_place(scene.readings[index], distance):
+            total, count = (
+                total + math.sqrt(scene.readings[index].strength / points[index].strength),
+                count + 1,
+            )
+    return (total / count) ** 2 if count else math.inf
+
+
+@kernel
+def count_matches(scene: Scene, points: Array, stride: int, gain: float) -> int:
+    count = 0
+    for index in range(0, len(points), stride):
+        reading = scene.readings[index]
+        count += (
+            _is_in_place(reading, MATCH_DISTANCE) and reading.strength > FAINT * gain * points[index].strength
+        )
+    return count
+
+
+@kernel
+def refine(
+    scene: Scene, points: Array, stride: int, view: Any, shift: complex, turn: complex, reach: int
+) -> tuple[float, complex, complex]:
+    """One Newton step towards the edges within `reach`. Also returns the share of points that found one."""
+    read_edges(scene, points, stride, shift, turn, reach, 0.0)
+    limit, scale = reach + 0.5, length(turn)
+    gain, facing, used = gain_of(scene, points, stride, limit), turn * (scene.contrast / scale), 0
+    to_radii, pixel = turn * (1 / (view.radius * scale)), 2.0**scene.level
+    for index in range(0, len(points), stride):
+        point, reading = points[index], scene.readings[index]
+        share = reading.strength / (gain * point.strength)
+        if _is_in_place(reading, limit) and share > FAINT:
+            weight = robust_weight(reading.offset, limit + 0.5) * min(share, 1.0)
+            add_line_match(
+                scene.equations, to_radii * point.place, facing * point.normal, reading.offset * pixel, weight
+            )
+            used += 1
+    least, most = view.least_scale / SCALE_SLACK, view.most_scale * SCALE_SLACK
+    shift, turn = step_similarity(scene.equations, shift, turn, view.radius * scale, least, most)
+    return used * stride / len(points), shift, turn
+
+
+@kernel
+def judge(scene: Scene, points: Array, gain: float, verdicts: Array) -> float:
+    """Give each point its verdict from the latest readings, and return the score.
+
+    An absent edge may just be hidden. But a like edge running beside the predicted one speaks against the
+    model, and so does a contour of which nothing shows: that is how a nut differs from a washer.
+    """
+    score, contour_start, contour_hits = 0.0, 0, 0
+    for index in range(len(points)):
+        reading, expected = scene.readings[index], gain * points[index].strength
+        verdicts[index] = ABSENT
+        if _is_in_place(reading, MATCH_DISTANCE) and reading.strength > FAINT * expected:
+            verdicts[index], score, contour_hits = MATCHED, score + 1, contour_hits + 1
+        elif reading.reversed > max(STRONG * expected, LEAST_SLOPE):
+            verdicts[index], score = REVERSED, score + REVERSED_CREDIT
+        elif reading.strength > STRONG * expected:
+            verdicts[index], score = CONTRADICTED, score - CONTRADICTION_COST
+        if index + 1 == len(points) or points[index + 1].contour != points[index].contour:
+            size = index + 1 - contour_start
+            if contour_hits < 0.1 * size and size > 0.1 * len(points):
+                score -= MISSING_CONTOUR_COST * size
+            contour_start, contour_hits = index + 1, 0
+    return max(score / len(points), 0.0)
