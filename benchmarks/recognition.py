@@ -85,8 +85,10 @@ def crop_trials(data, trials, seed):
             photos[random.integers(len(photos))],
             int(np.exp(random.uniform(np.log(32), np.log(280)))),
         )
-        top, left = (random.integers(0, size - side) for size in photo.shape)
+        top, left = (random.integers(0, max(size - side, 1)) for size in photo.shape)
         template = photo[top : top + side, left : left + side]
+        if template.shape != (side, side):
+            continue
         likeness = cv2.matchTemplate(photo, template, cv2.TM_CCOEFF_NORMED)
         likeness[max(top - side // 6, 0) : top + side // 6, max(left - side // 6, 0) : left + side // 6] = 0
         if template.std() < 20 or likeness.max() > 0.7:

@@ -9,7 +9,7 @@ from flowvision.engine.values import Array
 from flowvision.vision.curves.edges import SUBPIXEL, squared_contrast
 from flowvision.vision.matching.keys import angle_of
 from flowvision.vision.maths.jit import inlined, kernel
-from flowvision.vision.maths.solver import add_line_match, dot, length, robust_weight, step_similarity
+from flowvision.vision.maths.solver import Pose, add_line_match, dot, length, robust_weight, step_pose
 
 # A feature in the coordinates of its level.
 EDGE = np.dtype(
@@ -20,6 +20,8 @@ CAPTURE_DIRECTION = math.cos(math.radians(35))
 FIT_DISTANCE = 0.8
 FIT_DIRECTION = math.cos(math.radians(22))
 STEPS = 3
+MOST_SWELL = 0.018  # Of a model's size.
+SCALE_SLACK = 1.025  # Parts differ a little from their template, and lenses from the ideal.
 
 
 class EdgeMap(NamedTuple):
@@ -71,44 +73,36 @@ def _nearest(scene: EdgeMap, place: complex) -> int:
 
 @kernel
 def fit_coarsely(
-    scene: EdgeMap,
-    points: Array,
-    view: Any,
-    shift: complex,
-    turn: complex,
-    contrast: int,
-    least: float,
-    equations: Array,
-) -> tuple[float, complex, complex]:
+    scene: EdgeMap, points: Array, view: Any, pose: Pose, contrast: int, least: float, equations: Array
+) -> tuple[float, Pose]:
     """Draw a pose to the nearest edges. Returns the share of points that then fit, and the pose.
 
     The pose is in the level's pixels, and `contrast` is -1 for a part that is reversed in brightness.
     It gives up with 0 as soon as `least` is out of reach.
     """
     zoom, fitting = 0.5**view.level, 0
+    scales = view.least_scale * zoom / SCALE_SLACK, view.most_scale * zoom * SCALE_SLACK
     for step in range(STEPS + 1):
-        scale = length(turn)
-        facing, radius = turn * (contrast / scale), view.radius * scale
-        captured = fitting = 0
+        scale = length(pose.turn)
+        facing, radius = pose.turn * (contrast / scale), view.radius * scale
+        fitting, spare = 0, (1 - least * (0.9 if step == 0 else 1.0)) * len(points)
         for point in points:
-            arm = turn * point.place
-            nearest = _nearest(scene, shift + arm)
-            if nearest >= 0:
-                edge = scene.edges[nearest]
-                agreement, distance = (
-                    dot(facing * point.normal, edge.normal),
-                    dot(edge.place - shift - arm, edge.normal),
+            arm = pose.turn * point.place
+            nearest = _nearest(scene, pose.shift + arm)
+            edge = scene.edges[max(nearest, 0)]
+            agreement = dot(facing * point.normal, edge.normal)
+            if nearest < 0 or agreement < CAPTURE_DIRECTION:
+                spare -= 1
+                if spare < 0:
+                    equations[:] = 0
+                    return 0.0, pose
+                continue
+            distance = dot(edge.place - pose.shift - arm, edge.normal) - pose.swell
+            fitting += (agreement > FIT_DIRECTION) & (abs(distance) < FIT_DISTANCE)
+            if step < STEPS:
+                add_line_match(
+                    equations, arm * (1 / radius), edge.normal, distance, robust_weight(distance, 3.5 - step)
                 )
-                if agreement > CAPTURE_DIRECTION:
-                    captured += 1
-                    fitting += (agreement > FIT_DIRECTION) & (abs(distance) < FIT_DISTANCE)
-                    if step < STEPS:
-                        weight = robust_weight(distance, 3.5 - step)
-                        add_line_match(equations, arm * (1 / radius), edge.normal, distance, weight)
-        if captured < (0.9 if step == 0 else 1.0) * least * len(points):
-            equations[:] = 0
-            return 0.0, shift, turn
         if step < STEPS:
-            limits = view.least_scale * zoom * 0.97, view.most_scale * zoom * 1.03
-            shift, turn = step_similarity(equations, shift, turn, radius, limits[0], limits[1])
-    return fitting / len(points), shift, turn
+            pose = step_pose(equations, pose, radius, scales, MOST_SWELL * view.size * scale)
+    return fitting / len(points), pose

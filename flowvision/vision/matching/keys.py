@@ -14,7 +14,7 @@ from flowvision.vision.maths.solver import length
 
 TURN = 256  # Angles are whole numbers of this many to the turn.
 ANGLE_BINS = 24
-NEAREST, FARTHEST = 4.0, 26.0  # Pixels between the two points, at the level of the vote.
+NEAREST, FARTHEST = 4.0, 22.0  # Pixels between the two points, at the level of the vote.
 SCALE_STEP = 1.11
 LENGTH_BINS = math.ceil(math.log(FARTHEST / NEAREST, SCALE_STEP))
 SCALE_SPREAD = 2  # A view answers for up to this many scale steps on either side of its own.

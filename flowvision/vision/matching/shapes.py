@@ -19,29 +19,39 @@ from flowvision.vision.curves.edges import find_edge_points, point_columns
 from flowvision.vision.matching import keys
 from flowvision.vision.matching.features import SIGMA
 from flowvision.vision.matching.probe import MATCH_SKEW, OUTLINE, READING, new_profile, probe
-from flowvision.vision.matching.symmetry import one_sector, symmetry_order
+from flowvision.vision.matching.symmetry import asymmetry, one_sector, symmetry_order
 from flowvision.vision.maths.jit import kernel
 from flowvision.vision.pixels.pyramid import Level, grey_levels, pyramid
 
-VOTING_SIZE = 32  # Pixels across a model at the level where it is voted for, give or take a factor of 1.4.
+VOTING_SIZE = 24  # Pixels across a model at the level where it is voted for, give or take a factor of 1.4.
 CHECK_LEVELS_FINER = 2
 WIDEST_BAND = 1.5  # The ratio of scales that one view serves.
 FAINTEST = 0.01
 FEWEST_POINTS = 12
 PADDING = 8
+PROBE_SIGMA = 1.3  # About the smoothing of a probe.
 
-# The sets of points that a view holds, and the most of each.
-BASES, COARSE, FINE, EXACT = range(4)
-MOST_POINTS = (160, 48, 256, 512)
+# The sets of points that a view holds, and the most of each. Telltale points are those that show which
+# way a nearly symmetric model is turned.
+BASES, COARSE, FINE, EXACT, TELLTALE = range(5)
+MOST_POINTS = (160, 48, 256, 512, 24)
 # A model at a band of scales. It is voted for at `level` and checked at `fine_level`. `turns` is its order
 # of symmetry at the first, and `symmetry` at the second. `origin` is the template's centre.
 VIEW = np.dtype(
     [(name, "i8") for name in ("model", "level", "fine_level", "turns", "symmetry", "spread")]
     + [
         (name, "f8")
-        for name in ("scale", "least_scale", "most_scale", "least_asked", "most_asked", "radius", "perimeter")
+        for name in (
+            "scale",
+            "least_scale",
+            "most_scale",
+            "least_asked",
+            "most_asked",
+            "radius",
+            "perimeter", "size",
+        )
     ]
-    + [("origin", "c16"), ("spans", "i8", (4, 2))]
+    + [("origin", "c16"), ("spans", "i8", (len(MOST_POINTS), 2))]
 )
 
 
@@ -83,6 +93,7 @@ class Outline(NamedTuple):
     points: Array
     picture: Level
     zoom: float
+    weights: Array
 
 
 @node
@@ -121,8 +132,8 @@ def _view(halvings: list[Level], size: float, least: float, most: float) -> tupl
     while len((coarse := _trace(halvings, scale / 2**level)).points) < 4 * FEWEST_POINTS and level:
         level -= 1
     fine_level = max(level - CHECK_LEVELS_FINER, 0)
-    fine = _trace(halvings, scale / 2**fine_level) if level else coarse
-    exact = _trace(halvings, scale) if fine_level else fine
+    fine = _trace(halvings, scale / 2**fine_level, PROBE_SIGMA) if level else coarse
+    exact = _trace(halvings, scale, PROBE_SIGMA) if fine_level else fine
     if min(len(coarse.points), len(fine.points)) < FEWEST_POINTS:
         raise InputError(
             f"the template has too few edges to match at scale {scale:.2g}; search larger scales"
@@ -131,16 +142,17 @@ def _view(halvings: list[Level], size: float, least: float, most: float) -> tupl
     centre = _centre(fine.points)
     voting, dense = _about(coarse.points, centre), _about(fine.points, centre)
     turns = symmetry_order(voting, 1 / coarse.zoom, 0.9)
-    bases = _spread_out(
-        one_sector(voting[::2] if turns == 1 else voting, turns, 1 / coarse.zoom), MOST_POINTS[BASES]
-    )
+    sector = one_sector(voting, turns, 1 / coarse.zoom)
+    bases = sector[_spread_out(np.ones(len(sector)), min(max(len(sector) // 2, 4), MOST_POINTS[BASES]))]
     probed = [
         _about(_calibrated(fine, MOST_POINTS[FINE]), centre),
         _about(_calibrated(exact, MOST_POINTS[EXACT]), centre),
     ]
     if len(probed[0]) < FEWEST_POINTS:
         raise InputError("the template's edges are too faint or too fine to match")
-    sets = [bases, _spread_out(voting, MOST_POINTS[COARSE]), *probed]
+    misses = asymmetry(probed[0], dense, turns, 1 / fine.zoom)
+    telltale = probed[0][misses > 0][_spread_out(misses[misses > 0] ** 2, MOST_POINTS[TELLTALE])]
+    sets = [bases, voting[_spread_out(coarse.weights, MOST_POINTS[COARSE])], *probed, telltale]
     ends = np.cumsum([len(each) for each in sets])
     height, width = halvings[0].grey.shape
 
@@ -150,6 +162,7 @@ def _view(halvings: list[Level], size: float, least: float, most: float) -> tupl
     view["spread"] = min(math.ceil(math.log(most / scale, keys.SCALE_STEP) - 0.3), keys.SCALE_SPREAD)
     view["scale"], view["least_scale"], view["most_scale"] = scale, least, most
     view["radius"] = max(abs(each["place"]).max(initial=0) for each in sets)
+    view["size"] = size
     view["perimeter"] = len(dense) / fine.zoom
     view["origin"] = complex(width - 1, height - 1) / 2 - centre
     view["spans"] = np.stack([ends - [len(each) for each in sets], ends], axis=1)
@@ -170,11 +183,11 @@ def _resample(halvings: list[Level], zoom: float) -> Level:
     return Level(read_only(picture), 0, 0)
 
 
-def _trace(halvings: list[Level], zoom: float) -> Outline:
+def _trace(halvings: list[Level], zoom: float, sigma: float = SIGMA) -> Outline:
     """The contours that stand out: those that are neither short nor much fainter than the strongest."""
     picture = _resample(halvings, zoom)
     height, width = halvings[0].grey.shape
-    found = find_edge_points(picture, SIGMA, FAINTEST)
+    found = find_edge_points(picture, sigma, FAINTEST)
     columns = point_columns(found)
     x, y = (columns["x"] - PADDING + 0.5) / zoom, (columns["y"] - PADDING + 0.5) / zoom
     keep = (x > 0) & (x < width) & (y > 0) & (y < height)
@@ -190,7 +203,13 @@ def _trace(halvings: list[Level], zoom: float) -> Outline:
     points = np.zeros(len(columns["x"]), OUTLINE)
     points["place"] = (columns["x"] + 1j * columns["y"] - (PADDING - 0.5) * (1 + 1j)) / zoom - (0.5 + 0.5j)
     points["normal"], points["contour"] = np.exp(-1j * np.radians(columns["direction"])), columns["chain"]
-    return Outline(points, picture, zoom)
+    # Faint edges are the first to vary. Edges in a rare direction are what stops a model sliding.
+    directions = (columns["direction"] % 180 / 15).astype(int) % 12
+    counts = np.bincount(directions, minlength=12)
+    commonness = (counts + np.roll(counts, 1) + np.roll(counts, -1))[directions] + len(points) / 8
+    return Outline(
+        points, picture, zoom, np.minimum(columns["contrast"] / (strong or 1), 0.7) / np.sqrt(commonness)
+    )
 
 
 def _centre(points: Array) -> complex:
@@ -205,15 +224,19 @@ def _about(points: Array, centre: complex) -> Array:
     return moved
 
 
-def _spread_out(points: Array, most: int) -> Array:
-    count = min(len(points), most)
-    return points[((np.arange(count) + 0.5) * len(points) / max(count, 1)).astype(int)]
+def _spread_out(weights: Array, most: int) -> Array:
+    """Up to `most` places in a list, evenly spread but denser where the weights are higher."""
+    if not len(weights):
+        return np.arange(0)
+    ends = np.cumsum(weights)
+    count = min(most, math.ceil(ends[-1] / np.quantile(weights, 0.8)))
+    return np.unique(np.searchsorted(ends, (np.arange(count) + 0.5) * ends[-1] / count))
 
 
 def _calibrated(outline: Outline, most: int) -> Array:
     """Points moved to where a probe finds them in the template, so that its bias on curves and thin lines
     cancels in a scene. Points that it cannot find there would only count against a true match."""
-    points = _spread_out(outline.points, 2 * most)
+    points = outline.points[_spread_out(outline.weights, most)]
     places = (points["place"] + (0.5 + 0.5j)) * outline.zoom + (PADDING - 0.5) * (1 + 1j)
     readings = _probe_all(
         outline.picture, places.astype(np.complex128), points["normal"].astype(np.complex128)
@@ -223,7 +246,7 @@ def _calibrated(outline: Outline, most: int) -> Array:
     is_found = (
         (readings["strength"] > 0) & (abs(readings["offset"]) < 1) & (readings["skew"] < 0.6 * MATCH_SKEW)
     )
-    return _spread_out(points[is_found], most)
+    return points[is_found]  # type: ignore[no-any-return]
 
 
 @kernel

@@ -49,6 +49,18 @@ def symmetry_order(outline: Array, pixel: float, share: float) -> int:
     return 1
 
 
+@kernel
+def asymmetry(points: Array, outline: Array, order: int, pixel: float) -> Array:
+    """For each point, how many of some turns of this order take it off the outline."""
+    misses = np.zeros(len(points))
+    for multiple in range(1, order, max(order // 9, 1) | 1):
+        turn = cmath.exp(2j * math.pi * multiple / order)
+        for index in range(len(points)):
+            place, normal = points[index].place * turn, points[index].normal * turn
+            misses[index] += not lies_on(outline, place, normal, pixel, 1.5 * pixel)
+    return misses
+
+
 def one_sector(outline: Array, order: int, pixel: float) -> Array:
     """The points of one of an outline's like sectors, and a little more."""
     if order == 1:

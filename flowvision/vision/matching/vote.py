@@ -19,7 +19,7 @@ from flowvision.vision.matching.features import Features
 from flowvision.vision.matching.index import HashTable, ModelIndex, Shard
 from flowvision.vision.matching.shapes import BASES, COARSE
 from flowvision.vision.maths.jit import inlined, kernel
-from flowvision.vision.maths.solver import length, new_equations
+from flowvision.vision.maths.solver import Pose, length, pose_equations
 from flowvision.vision.maths.spatial import BoxIndex, find_touching, index_boxes
 from flowvision.vision.pixels.pyramid import from_level
 
@@ -32,11 +32,12 @@ HYPOTHESIS = np.dtype(
         ("contrast", "i4"),
         ("shift", "c16"),
         ("turn", "c16"),
+        ("swell", "f8"),
         ("support", "f8"),
     ]
 )
 # The strongest edge point in each cell of these sizes is a partner, or a basis.
-PARTNER_CELL, BASIS_CELL = 3, 6
+PARTNER_CELL, BASIS_CELL = 3, 7
 FEWEST_VOTES = 4
 LEAST_TURNOUT = 0.2
 BOX_SLACK = 1.1
@@ -161,7 +162,7 @@ def _vote(
 ) -> Array:
     cells, scales = _strongest_per_cell(scene, PARTNER_CELL), 2 * table.spread + 1
     ballots = np.zeros((2, table.first_bases[-1] * scales), np.uint16)
-    found, count, equations = np.empty(64, HYPOTHESIS), 0, new_equations(4)
+    found, count, equations = np.empty(64, HYPOTHESIS), 0, pose_equations()
     for basis in _strongest_per_cell(scene, BASIS_CELL)[0]:
         if not (core[0] <= basis.x << level < core[2] and core[1] <= basis.y << level < core[3]):
             continue
@@ -180,14 +181,13 @@ def _vote(
                 contrast, matched = 1 - 2 * reverse, points[view.spans[BASES, 0] + box // scales]
                 turn = basis.normal * matched.normal.conjugate() * (contrast * view.scale * zoom * 0.5**level)
                 outline = points[view.spans[COARSE, 0] : view.spans[COARSE, 1]]
-                start = basis.place - turn * matched.place
-                support, shift, turn = fit_coarsely(
-                    scene, outline, view, start, turn, contrast, min_support, equations
-                )
+                start = Pose(basis.place - turn * matched.place, turn, 0.0)
+                support, pose = fit_coarsely(scene, outline, view, start, contrast, min_support, equations)
                 if support >= min_support:
                     row = found[count]
                     row.ax, row.ay, row["view"] = basis.x << level, basis.y << level, table.views[member]
-                    row.shift, row.turn = from_level(shift, level), turn * 2.0**level
+                    row.shift, row.turn = from_level(pose.shift, level), pose.turn * 2.0**level
+                    row.swell = pose.swell * 2.0**level
                     row.contrast, row.support = contrast, support
                     set_bounds(row, view)
                     count += 1

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from flowvision.engine.values import Array
+from flowvision.vision.matching.coarse import MOST_SWELL, SCALE_SLACK
 from flowvision.vision.matching.probe import (
     MATCH_DISTANCE,
     MATCH_SKEW,
@@ -17,17 +18,20 @@ from flowvision.vision.matching.probe import (
 from flowvision.vision.matching.shapes import MOST_POINTS
 from flowvision.vision.maths.jit import inlined, kernel
 from flowvision.vision.maths.solver import (
+    Pose,
     add_line_match,
     length,
-    new_equations,
+    pose_equations,
     robust_weight,
-    step_similarity,
+    step_pose,
 )
 from flowvision.vision.pixels.pyramid import Level, to_level
 
 # What the image says of a point of the model.
 ABSENT, MATCHED, REVERSED, CONTRADICTED = range(4)
-SCALE_SLACK = 1.02  # Parts differ a little from their template, and lenses from the ideal.
+TOLERANCE = 0.014  # How far an edge may be from its place, as a share of the model's size.
+CLEAN_SKEW = math.tan(math.radians(8))
+NEAR_MISFIT = 1.6  # Past the limits of distance and angle, an edge's credit fades out at this multiple.
 FAINT = 0.2  # An edge counts from this share of the contrast that the rest of the part has.
 STRONG = 0.5
 LEAST_SLOPE = 0.25  # Grey levels per pixel.
@@ -61,17 +65,15 @@ def scene_for(pixels: Level, level: int, hypothesis: Any, margin: int) -> Scene:
     )
     readings = np.empty(MOST_READINGS, READING)
     return Scene(
-        pixels, level, window, np.int64(hypothesis.contrast), readings, new_profile(), new_equations(4)
+        pixels, level, window, np.int64(hypothesis.contrast), readings, new_profile(), pose_equations()
     )  # type: ignore[arg-type]
 
 
 @kernel
-def read_edges(
-    scene: Scene, points: Array, stride: int, shift: complex, turn: complex, reach: int, aside: float
-) -> None:
+def read_edges(scene: Scene, points: Array, stride: int, pose: Pose, reach: int, aside: float) -> None:
     """Probe every `stride`-th point of a posed model, moved `aside` pixels along its normal."""
-    centre, zoomed = to_level(shift, scene.level), turn * 0.5**scene.level
-    facing = turn * (scene.contrast / length(turn))
+    centre, zoomed = to_level(pose.shift, scene.level), pose.turn * 0.5**scene.level
+    facing, aside = pose.turn * (scene.contrast / length(pose.turn)), aside + pose.swell * 0.5**scene.level
     for index in range(0, len(points), stride):
         normal = facing * points[index].normal
         place = centre + zoomed * points[index].place + aside * normal
@@ -110,11 +112,10 @@ def count_matches(scene: Scene, points: Array, stride: int, gain: float) -> int:
 
 
 @kernel
-def refine(
-    scene: Scene, points: Array, stride: int, view: Any, shift: complex, turn: complex, reach: int
-) -> tuple[float, complex, complex]:
+def refine(scene: Scene, points: Array, stride: int, view: Any, pose: Pose, reach: int) -> tuple[float, Pose]:
     """One Newton step towards the edges within `reach`. Also returns the share of points that found one."""
-    read_edges(scene, points, stride, shift, turn, reach, 0.0)
+    read_edges(scene, points, stride, pose, reach, 0.0)
+    turn = pose.turn
     limit, scale = reach + 0.5, length(turn)
     gain, facing, used = gain_of(scene, points, stride, limit), turn * (scene.contrast / scale), 0
     to_radii, pixel = turn * (1 / (view.radius * scale)), 2.0**scene.level
@@ -127,31 +128,47 @@ def refine(
                 scene.equations, to_radii * point.place, facing * point.normal, reading.offset * pixel, weight
             )
             used += 1
-    least, most = view.least_scale / SCALE_SLACK, view.most_scale * SCALE_SLACK
-    shift, turn = step_similarity(scene.equations, shift, turn, view.radius * scale, least, most)
-    return used * stride / len(points), shift, turn
+    scales = view.least_scale / SCALE_SLACK, view.most_scale * SCALE_SLACK
+    return used * stride / len(points), step_pose(
+        scene.equations, pose, view.radius * scale, scales, MOST_SWELL * view.size * scale
+    )
 
 
 @kernel
-def judge(scene: Scene, points: Array, gain: float, verdicts: Array) -> float:
-    """Give each point its verdict from the latest readings, and return the score.
+def _skew_limit(scene: Scene, points: Array) -> float:
+    """Tight in a clean image and wide in a noisy one. Noise shows as change from one point to the next."""
+    change, count = 0.0, 0
+    for index in range(1, len(points)):
+        before, reading = scene.readings[index - 1], scene.readings[index]
+        if _is_in_place(before, MATCH_DISTANCE) and _is_in_place(reading, MATCH_DISTANCE):
+            change, count = change + abs(reading.skew - before.skew), count + 1
+    return min(CLEAN_SKEW + 2 * change / max(count, 1), MATCH_SKEW)
+
+
+@kernel
+def judge(scene: Scene, points: Array, size: float, gain: float, verdicts: Array) -> float:
+    """Give each point its verdict from the latest readings, and return the score. `size` is in pixels.
 
     An absent edge may just be hidden. But a like edge running beside the predicted one speaks against the
     model, and so does a contour of which nothing shows: that is how a nut differs from a washer.
     """
+    distance_limit = min(max(TOLERANCE * size, MATCH_DISTANCE / 2), MATCH_DISTANCE)
+    skew_limit = _skew_limit(scene, points)
     score, contour_start, contour_hits = 0.0, 0, 0
     for index in range(len(points)):
         reading, expected = scene.readings[index], gain * points[index].strength
+        misfit = max(abs(reading.offset) / distance_limit, reading.skew / skew_limit)
         verdicts[index] = ABSENT
-        if _is_in_place(reading, MATCH_DISTANCE) and reading.strength > FAINT * expected:
-            verdicts[index], score, contour_hits = MATCHED, score + 1, contour_hits + 1
+        if misfit < NEAR_MISFIT and reading.strength > max(FAINT * expected, LEAST_SLOPE):
+            verdicts[index], contour_hits = MATCHED, contour_hits + 1
+            score += min((NEAR_MISFIT - misfit) / (NEAR_MISFIT - 1), 1.0)
         elif reading.reversed > max(STRONG * expected, LEAST_SLOPE):
             verdicts[index], score = REVERSED, score + REVERSED_CREDIT
         elif reading.strength > STRONG * expected:
             verdicts[index], score = CONTRADICTED, score - CONTRADICTION_COST
         if index + 1 == len(points) or points[index + 1].contour != points[index].contour:
-            size = index + 1 - contour_start
-            if contour_hits < 0.1 * size and size > 0.1 * len(points):
-                score -= MISSING_CONTOUR_COST * size
+            members = index + 1 - contour_start
+            if contour_hits < 0.1 * members and members > 0.1 * len(points):
+                score -= MISSING_CONTOUR_COST * members
             contour_start, contour_hits = index + 1, 0
     return max(score / len(points), 0.0)

@@ -16,12 +16,12 @@ from flowvision.engine.tables import ANCHOR, BOUNDS, SPAN, Table
 from flowvision.engine.values import Array
 from flowvision.vision.matching.index import ModelIndex
 from flowvision.vision.matching.probe import FILTER_REACH, MATCH_DISTANCE, WIDEST_REACH
-from flowvision.vision.matching.shapes import EXACT, FINE
+from flowvision.vision.matching.shapes import EXACT, FINE, TELLTALE
 from flowvision.vision.matching.symmetry import CIRCLE
 from flowvision.vision.matching.vote import Hypotheses
 from flowvision.vision.maths.jit import kernel
 from flowvision.vision.maths.significance import log_chance_of_hits, significance
-from flowvision.vision.maths.solver import length
+from flowvision.vision.maths.solver import Pose, length
 from flowvision.vision.pixels.pyramid import Level, grey_levels, pyramid
 from flowvision.vision.verification import fit
 
@@ -76,18 +76,20 @@ def _verify_all(
     for hypothesis in hypotheses:
         view, scene = views[hypothesis["view"]], fit.scene_for(pixels, level, hypothesis, MARGIN)
         outline = points[view.spans[FINE, 0] : view.spans[FINE, 1]]
-        is_likely, shift, turn = _settle(scene, outline, view, hypothesis.shift, hypothesis.turn)
+        telltale = points[view.spans[TELLTALE, 0] : view.spans[TELLTALE, 1]]
+        is_likely, pose = _settle(scene, outline, telltale, view, Pose(hypothesis.shift, hypothesis.turn, hypothesis.swell)
+        )
         if not is_likely:
             continue
-        fit.read_edges(scene, outline, 1, shift, turn, WIDEST_REACH, 0.0)
+        fit.read_edges(scene, outline, 1, pose, WIDEST_REACH, 0.0)
         gain = fit.gain_of(scene, outline, 1, MATCH_DISTANCE)
         row = candidates[count]
-        row.score = fit.judge(scene, outline, gain, verdicts)
+        row.score = fit.judge(scene, outline, view.size * length(pose.turn) * 0.5**level, gain, verdicts)
         if row.score < LEAST_SCORE:
             continue
-        row.significance = _significance(scene, outline, view, shift, turn, gain, area * len(views))
+        row.significance = _significance(scene, outline, view, pose, gain, area * len(views))
         exact = points[view.spans[EXACT, 0] : view.spans[EXACT, 1]]
-        shift, turn = _polish(fit.scene_for(full_size, 0, hypothesis, MARGIN), exact, view, shift, turn)
+        pose = _polish(fit.scene_for(full_size, 0, hypothesis, MARGIN), exact, view, pose)
 
         if used + len(outline) > len(evidence):
             evidence = np.concatenate((evidence, evidence))
@@ -100,62 +102,60 @@ def _verify_all(
         )
         row.model, row.tolerance = view.model, MATCH_DISTANCE * 2**level
         for index in range(len(outline)):
-            place, point = shift + turn * outline[index].place, evidence[used + index]
+            place, point = pose.shift + pose.turn * outline[index].place, evidence[used + index]
             point.x, point.y, point.verdict = place.real - row.ax, place.imag - row.ay, verdicts[index]
-        _report_pose(row, view, shift, turn)
+        _report_pose(row, view, pose)
         count, used = count + 1, used + len(outline)
     return candidates[:count], evidence[:used]
 
 
 @kernel
-def _settle(
-    scene: fit.Scene, outline: Array, view: Any, shift: complex, turn: complex
-) -> tuple[bool, complex, complex]:
+def _settle(scene: fit.Scene, outline: Array, telltale: Array, view: Any, pose: Pose) -> tuple[bool, Pose]:
     """Refine a pose from a few points first, and give up on a hopeless one."""
     stride = max(len(outline) // QUICK_POINTS, 1)
     for reach in (4, 3, 2):
-        share, shift, turn = fit.refine(scene, outline, stride, view, shift, turn, reach)
+        share, pose = fit.refine(scene, outline, stride, view, pose, reach)
         if share < LEAST_SCORE + 0.05:
-            return False, shift, turn
+            return False, pose
     if view.turns > view.symmetry:
         # The vote could not tell these turns apart, but finer detail can.
-        best, best_turn = -1, turn
-        for multiple in range(view.turns):
-            tried = turn * cmath.exp(2j * math.pi * multiple / view.turns)
-            fit.read_edges(scene, outline, 1, shift, tried, 2, 0.0)
-            matches = fit.count_matches(scene, outline, 1, fit.gain_of(scene, outline, 1, MATCH_DISTANCE))
+        gain, best, best_pose = fit.gain_of(scene, outline, stride, MATCH_DISTANCE), -1, pose
+        for multiple in range(-(-view.turns // view.symmetry)):
+            tried = Pose(pose.shift, pose.turn * cmath.exp(2j * math.pi * multiple / view.turns), pose.swell)
+            fit.read_edges(scene, telltale, 1, tried, 1, 0.0)
+            matches = fit.count_matches(scene, telltale, 1, gain)
             if matches > best:
-                best, best_turn = matches, tried
-        _, shift, turn = fit.refine(scene, outline, 1, view, shift, best_turn, 3)
-    _, shift, turn = fit.refine(scene, outline, 1, view, shift, turn, 1)
-    return True, shift, turn
+                best, best_pose = matches, tried
+        pose = best_pose
+        for reach in (3, 2):
+            _, pose = fit.refine(scene, outline, stride, view, pose, reach)
+    _, pose = fit.refine(scene, outline, 1, view, pose, 1)
+    return True, pose
 
 
 @kernel
-def _polish(
-    scene: fit.Scene, outline: Array, view: Any, shift: complex, turn: complex
-) -> tuple[complex, complex]:
+def _polish(scene: fit.Scene, outline: Array, view: Any, pose: Pose) -> Pose:
     """Refine at full size, unless the scene is too blurred or noisy there."""
     for reach in (2, 1):
-        share, moved, turned = fit.refine(scene, outline, 1, view, shift, turn, reach)
+        share, moved = fit.refine(scene, outline, 1, view, pose, reach)
         if not share > 0.4:
             break
-        shift, turn = moved, turned
-    return shift, turn
+        pose = moved
+    return pose
 
 
 @kernel
 def _significance(
-    scene: fit.Scene, outline: Array, view: Any, shift: complex, turn: complex, gain: float, places: float
+    scene: fit.Scene, outline: Array, view: Any, pose: Pose, gain: float, places: float
 ) -> float:
     """The chance of a match by accident is measured on the spot, by probing beside the outline."""
     matched = fit.count_matches(scene, outline, 1, gain) / len(outline)
     stride, accidents = max(len(outline) // QUICK_POINTS, 1), 0
     for aside in (-6.0, 6.0):
-        fit.read_edges(scene, outline, stride, shift, turn, 1, aside)
+        fit.read_edges(scene, outline, stride, pose, 1, aside)
         accidents += fit.count_matches(scene, outline, stride, gain)
     chance = min(max(accidents * stride / (2 * len(outline)), LEAST_CHANCE), 0.9)
-    zoom, step = length(turn) * 0.5**scene.level, 2 * MATCH_DISTANCE
+    zoom, step = length(pose.turn) * 0.5**scene.level, 2 * MATCH_DISTANCE
     tries = min(view.perimeter * zoom / INDEPENDENT_SPACING, len(outline))
     angles = max(2 * math.pi * view.radius * zoom / step / view.symmetry, 1.0)
     scales = 1 + math.log(view.most_scale / view.least_scale) * view.radius * zoom / step
@@ -164,11 +164,11 @@ def _significance(
 
 
 @kernel
-def _report_pose(row: Any, view: Any, shift: complex, turn: complex) -> None:
+def _report_pose(row: Any, view: Any, pose: Pose) -> None:
     """Of the angles that a symmetry makes equal, the one nearest 0; and a scale within the range asked."""
     sector = 360 / view.symmetry
-    angle = -math.degrees(cmath.phase(turn))
+    angle = -math.degrees(cmath.phase(pose.turn))
     row.angle = 0.0 if view.symmetry == CIRCLE else angle - sector * math.floor(angle / sector + 0.5)
-    row.scale = min(max(length(turn), view.least_asked), view.most_asked)
-    origin = shift + cmath.rect(length(turn), -math.radians(row.angle)) * view.origin
+    row.scale = min(max(length(pose.turn), view.least_asked), view.most_asked)
+    origin = pose.shift + cmath.rect(length(pose.turn), -math.radians(row.angle)) * view.origin
     row.x, row.y = origin.real, origin.imag
