@@ -22,7 +22,7 @@ from flowvision.vision.curves.chains import Chains
 from flowvision.vision.curves.segments import Segments
 from flowvision.vision.grouping.pairs import Groups
 from flowvision.vision.pixels.regions import Regions
-from flowvision.vision.verification.fit import MATCHED
+from flowvision.vision.verification.score import MATCHED
 from flowvision.vision.verification.verify import Candidates
 
 LONGEST_SIDE = 1400

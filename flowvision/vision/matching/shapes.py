@@ -24,7 +24,7 @@ from flowvision.vision.maths.jit import kernel
 from flowvision.vision.pixels.pyramid import Level, grey_levels, pyramid
 
 VOTING_SIZE = 24  # Pixels across a model at the level where it is voted for, give or take a factor of 1.4.
-CHECK_LEVELS_FINER = 2
+CHECKING_SIZE = 68
 WIDEST_BAND = 1.5  # The ratio of scales that one view serves.
 FAINTEST = 0.01
 FEWEST_POINTS = 12
@@ -48,7 +48,8 @@ VIEW = np.dtype(
             "least_asked",
             "most_asked",
             "radius",
-            "perimeter", "size",
+            "perimeter",
+            "size",
         )
     ]
     + [("origin", "c16"), ("spans", "i8", (len(MOST_POINTS), 2))]
@@ -131,7 +132,7 @@ def _view(halvings: list[Level], size: float, least: float, most: float) -> tupl
     level = max(round(math.log2(size * scale / VOTING_SIZE)), 0)
     while len((coarse := _trace(halvings, scale / 2**level)).points) < 4 * FEWEST_POINTS and level:
         level -= 1
-    fine_level = max(level - CHECK_LEVELS_FINER, 0)
+    fine_level = max(min(round(math.log2(size * scale / CHECKING_SIZE)), level - 1), 0)
     fine = _trace(halvings, scale / 2**fine_level, PROBE_SIGMA) if level else coarse
     exact = _trace(halvings, scale, PROBE_SIGMA) if fine_level else fine
     if min(len(coarse.points), len(fine.points)) < FEWEST_POINTS:

@@ -1,4 +1,4 @@
-"""Refining one pose on the grey pixels, and weighing the evidence for it."""
+"""Refining one pose on the grey pixels."""
 
 import math
 from typing import Any, NamedTuple
@@ -27,17 +27,8 @@ from flowvision.vision.maths.solver import (
 )
 from flowvision.vision.pixels.pyramid import Level, to_level
 
-# What the image says of a point of the model.
-ABSENT, MATCHED, REVERSED, CONTRADICTED = range(4)
-TOLERANCE = 0.014  # How far an edge may be from its place, as a share of the model's size.
-CLEAN_SKEW = math.tan(math.radians(8))
-NEAR_MISFIT = 1.6  # Past the limits of distance and angle, an edge's credit fades out at this multiple.
 FAINT = 0.2  # An edge counts from this share of the contrast that the rest of the part has.
-STRONG = 0.5
 LEAST_SLOPE = 0.25  # Grey levels per pixel.
-REVERSED_CREDIT = 0.5
-CONTRADICTION_COST = 0.6
-MISSING_CONTOUR_COST = 0.5
 MOST_READINGS = max(MOST_POINTS)
 
 
@@ -81,7 +72,7 @@ def read_edges(scene: Scene, points: Array, stride: int, pose: Pose, reach: int,
 
 
 @inlined
-def _is_in_place(reading: Any, distance: float) -> bool:
+def is_in_place(reading: Any, distance: float) -> bool:
     return bool(
         reading.strength > LEAST_SLOPE and abs(reading.offset) < distance and reading.skew < MATCH_SKEW
     )
@@ -89,10 +80,10 @@ def _is_in_place(reading: Any, distance: float) -> bool:
 
 @kernel
 def gain_of(scene: Scene, points: Array, stride: int, distance: float) -> float:
-    """The scene's contrast over the template's, as the geometric mean over the points that fit."""
+    """The scene's contrast over the template's, averaged over the points that fit. Roots tame the outliers."""
     total, count = 0.0, 0
     for index in range(0, len(points), stride):
-        if _is_in_place(scene.readings[index], distance):
+        if is_in_place(scene.readings[index], distance):
             total, count = (
                 total + math.sqrt(scene.readings[index].strength / points[index].strength),
                 count + 1,
@@ -106,7 +97,7 @@ def count_matches(scene: Scene, points: Array, stride: int, gain: float) -> int:
     for index in range(0, len(points), stride):
         reading = scene.readings[index]
         count += (
-            _is_in_place(reading, MATCH_DISTANCE) and reading.strength > FAINT * gain * points[index].strength
+            is_in_place(reading, MATCH_DISTANCE) and reading.strength > FAINT * gain * points[index].strength
         )
     return count
 
@@ -122,7 +113,7 @@ def refine(scene: Scene, points: Array, stride: int, view: Any, pose: Pose, reac
     for index in range(0, len(points), stride):
         point, reading = points[index], scene.readings[index]
         share = reading.strength / (gain * point.strength)
-        if _is_in_place(reading, limit) and share > FAINT:
+        if is_in_place(reading, limit) and share > FAINT:
             weight = robust_weight(reading.offset, limit + 0.5) * min(share, 1.0)
             add_line_match(
                 scene.equations, to_radii * point.place, facing * point.normal, reading.offset * pixel, weight
@@ -132,43 +123,3 @@ def refine(scene: Scene, points: Array, stride: int, view: Any, pose: Pose, reac
     return used * stride / len(points), step_pose(
         scene.equations, pose, view.radius * scale, scales, MOST_SWELL * view.size * scale
     )
-
-
-@kernel
-def _skew_limit(scene: Scene, points: Array) -> float:
-    """Tight in a clean image and wide in a noisy one. Noise shows as change from one point to the next."""
-    change, count = 0.0, 0
-    for index in range(1, len(points)):
-        before, reading = scene.readings[index - 1], scene.readings[index]
-        if _is_in_place(before, MATCH_DISTANCE) and _is_in_place(reading, MATCH_DISTANCE):
-            change, count = change + abs(reading.skew - before.skew), count + 1
-    return min(CLEAN_SKEW + 2 * change / max(count, 1), MATCH_SKEW)
-
-
-@kernel
-def judge(scene: Scene, points: Array, size: float, gain: float, verdicts: Array) -> float:
-    """Give each point its verdict from the latest readings, and return the score. `size` is in pixels.
-
-    An absent edge may just be hidden. But a like edge running beside the predicted one speaks against the
-    model, and so does a contour of which nothing shows: that is how a nut differs from a washer.
-    """
-    distance_limit = min(max(TOLERANCE * size, MATCH_DISTANCE / 2), MATCH_DISTANCE)
-    skew_limit = _skew_limit(scene, points)
-    score, contour_start, contour_hits = 0.0, 0, 0
-    for index in range(len(points)):
-        reading, expected = scene.readings[index], gain * points[index].strength
-        misfit = max(abs(reading.offset) / distance_limit, reading.skew / skew_limit)
-        verdicts[index] = ABSENT
-        if misfit < NEAR_MISFIT and reading.strength > max(FAINT * expected, LEAST_SLOPE):
-            verdicts[index], contour_hits = MATCHED, contour_hits + 1
-            score += min((NEAR_MISFIT - misfit) / (NEAR_MISFIT - 1), 1.0)
-        elif reading.reversed > max(STRONG * expected, LEAST_SLOPE):
-            verdicts[index], score = REVERSED, score + REVERSED_CREDIT
-        elif reading.strength > STRONG * expected:
-            verdicts[index], score = CONTRADICTED, score - CONTRADICTION_COST
-        if index + 1 == len(points) or points[index + 1].contour != points[index].contour:
-            members = index + 1 - contour_start
-            if contour_hits < 0.1 * members and members > 0.1 * len(points):
-                score -= MISSING_CONTOUR_COST * members
-            contour_start, contour_hits = index + 1, 0
-    return max(score / len(points), 0.0)

@@ -13,7 +13,7 @@ from flowvision.engine.values import Array
 from flowvision.vision.matching.index import ModelIndex
 from flowvision.vision.maths.jit import kernel
 from flowvision.vision.maths.spatial import BoxIndex, find_touching, index_boxes
-from flowvision.vision.verification.fit import MATCHED
+from flowvision.vision.verification.score import MATCHED
 from flowvision.vision.verification.verify import POSE, Candidates
 
 ROUNDS = 2
@@ -67,7 +67,7 @@ def _explains(better: Any, worse: Any, evidence: Array) -> bool:
             math.hypot(outline[index].x - outline[index - 1].x, outline[index].y - outline[index - 1].y),
             8 * better.tolerance,
         )
-    near = (max(better.tolerance, worse.tolerance) * 1.5) ** 2 + (gap / len(outline) / 2) ** 2
+    near = max(better.tolerance, worse.tolerance) ** 2 + (gap / len(outline) / 2) ** 2
     shared = tried = 0
     for point in support[:: max(len(support) // SAMPLES, 1)]:
         if point.verdict == MATCHED:

@@ -24,6 +24,7 @@ from flowvision.vision.maths.significance import log_chance_of_hits, significanc
 from flowvision.vision.maths.solver import Pose, length
 from flowvision.vision.pixels.pyramid import Level, grey_levels, pyramid
 from flowvision.vision.verification import fit
+from flowvision.vision.verification.score import TOLERANCE, judge
 
 POSE = ("x", "y", "angle", "scale", "score", "significance")
 # `tolerance` is how near, in pixels, an edge had to be to count.
@@ -77,14 +78,16 @@ def _verify_all(
         view, scene = views[hypothesis["view"]], fit.scene_for(pixels, level, hypothesis, MARGIN)
         outline = points[view.spans[FINE, 0] : view.spans[FINE, 1]]
         telltale = points[view.spans[TELLTALE, 0] : view.spans[TELLTALE, 1]]
-        is_likely, pose = _settle(scene, outline, telltale, view, Pose(hypothesis.shift, hypothesis.turn, hypothesis.swell)
+        is_likely, pose = _settle(
+            scene, outline, telltale, view, Pose(hypothesis.shift, hypothesis.turn, hypothesis.swell)
         )
         if not is_likely:
             continue
         fit.read_edges(scene, outline, 1, pose, WIDEST_REACH, 0.0)
         gain = fit.gain_of(scene, outline, 1, MATCH_DISTANCE)
         row = candidates[count]
-        row.score = fit.judge(scene, outline, view.size * length(pose.turn) * 0.5**level, gain, verdicts)
+        size = view.size * length(pose.turn)
+        row.score = judge(scene.readings, outline, size * 0.5**level, gain, verdicts)
         if row.score < LEAST_SCORE:
             continue
         row.significance = _significance(scene, outline, view, pose, gain, area * len(views))
@@ -100,7 +103,7 @@ def _verify_all(
             hypothesis.right,
             hypothesis.bottom,
         )
-        row.model, row.tolerance = view.model, MATCH_DISTANCE * 2**level
+        row.model, row.tolerance = view.model, max(MATCH_DISTANCE, 2 * TOLERANCE * size)
         for index in range(len(outline)):
             place, point = pose.shift + pose.turn * outline[index].place, evidence[used + index]
             point.x, point.y, point.verdict = place.real - row.ax, place.imag - row.ay, verdicts[index]
@@ -113,7 +116,7 @@ def _verify_all(
 def _settle(scene: fit.Scene, outline: Array, telltale: Array, view: Any, pose: Pose) -> tuple[bool, Pose]:
     """Refine a pose from a few points first, and give up on a hopeless one."""
     stride = max(len(outline) // QUICK_POINTS, 1)
-    for reach in (4, 3, 2):
+    for reach in (5, 4, 2):
         share, pose = fit.refine(scene, outline, stride, view, pose, reach)
         if share < LEAST_SCORE + 0.05:
             return False, pose
@@ -129,7 +132,7 @@ def _settle(scene: fit.Scene, outline: Array, telltale: Array, view: Any, pose: 
         pose = best_pose
         for reach in (3, 2):
             _, pose = fit.refine(scene, outline, stride, view, pose, reach)
-    _, pose = fit.refine(scene, outline, 1, view, pose, 1)
+    _, pose = fit.refine(scene, outline, 1, view, pose, 2)
     return True, pose
 
 
