@@ -3,9 +3,9 @@ from .engine.boxes import Box, Tile
 from .engine.errors import FlowvisionError, GraphError, InputError, StorageError
 from .engine.lazy import Lazy, placeholder
 from .engine.node import node, param
-from .engine.patterns import Fragments, Gather, InOrder, Local, Reduce, Stitch, Whole
+from .engine.patterns import Fragments, Gather, InOrder, Local, PerObject, Reduce, Stitch, Whole
 from .engine.rasters import Image, Labels, Mask, Template
-from .engine.tables import Table, records
+from .engine.tables import Labelled, Table, records
 from .engine.values import Value
 from .graph import Graph, load
 from .io.images import read, read_models
@@ -18,7 +18,17 @@ from .vision.matching.index import ModelIndex, index_models, voting_levels
 from .vision.matching.shapes import Shape, describe_model
 from .vision.matching.vote import Hypotheses, hash_vote, merge_hypotheses
 from .vision.pixels.histogram import Histogram, histogram, otsu, threshold
+from .vision.pixels.objects import (
+    Labeller,
+    NumberedObjects,
+    Objects,
+    find_objects,
+    measure_objects,
+    number_objects,
+    paint_labels,
+)
 from .vision.pixels.regions import Regions, measure_regions
+from .vision.pixels.watershed import split_touching
 from .vision.verification.select import Detections, select
 from .vision.verification.verify import Candidates, verify
 

@@ -165,7 +165,9 @@ def run_graph(graph: Graph, sweep: dict[str, list[Any]], values: dict[str, Any])
         click.echo("\n".join(file for file in written.files if not file.endswith(".ome.zarr")))
     causes = [f"{image}: {cause}" for image, cause in written.failed.items()]
     if len(causes) > 1 or (causes and written.images > 1):
-        summary = f"{len(causes)} of {written.images} images failed; images.csv lists them all"
+        summary = f"{len(causes)} of {written.images} images failed" + "; images.csv lists them" * bool(
+            written.files
+        )
         raise click.ClickException("\n  ".join([summary, *causes[:SHOWN_FAILURES]]))
     if causes:
         raise click.ClickException(causes[0])

@@ -164,6 +164,8 @@ class Folder:
             if self.report:
                 self._write_text("report.html", render_report(blueprint, record, self.previews))
             self._write_text("run.json", json.dumps(record, indent=2, default=str))
+            if len(self.failed) == images > 0 and self.filesystem.exists(f"{self.path}/run.json"):
+                self.files.clear()  # Nothing came of this run, so an earlier one's results stay.
         files = [f"{self.url}/{name}" for name in self.files]
         return Written(files, images, record["rows"], self.failed, nodes, self.previews)  # type: ignore[arg-type]
 

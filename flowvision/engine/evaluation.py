@@ -242,11 +242,11 @@ class Evaluation:
         extents, count = np.zeros((layers, len(grid), len(step.node.outputs), 4), np.int32), 0
         for address, summary in pieces:
             assert summary is not None
-            extents[address.layer, address.piece], samples, count = (
-                summary.extents,
-                summary.samples,
-                count + 1,
-            )
+            extents[address.layer, address.piece] = summary.extents
+            # A tile with no rows may not know all the columns.
+            if not count or extents[address.layer, address.piece].any():
+                samples = summary.samples
+            count += 1
         return TiledOutcome(grid.frame, grid.size, extents, samples, count)
 
     def value(self, ref: Ref) -> Any:

@@ -84,8 +84,17 @@ def is_library(module: str) -> bool:
     package = _top_package(module)
     if package == "__main__":
         return False
-    file = getattr(sys.modules.get(package), "__file__", None)
+    loaded = getattr(sys.modules.get(package), "__dict__", {})
+    file = loaded.get("__file__") or next(iter(loaded.get("__path__", ())), None)
     return file.startswith(_library_folders()) if file else package in sys.stdlib_module_names
+
+
+def is_users_module(name: str) -> bool:
+    """Whether a loaded module is Python source of the user's own."""
+    module = sys.modules.get(name)
+    if not isinstance(module, types.ModuleType) or is_library(name):
+        return False
+    return vars(module).get("__name__") == name and str(vars(module).get("__file__")).endswith(".py")
 
 
 def _code_objects(code: types.CodeType) -> Iterator[types.CodeType]:

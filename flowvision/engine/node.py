@@ -17,7 +17,7 @@ from pydantic.fields import FieldInfo
 from flowvision.engine.boxes import Tile
 from flowvision.engine.errors import GraphError, unknown
 from flowvision.engine.lazy import Call, Lazy, as_lazy
-from flowvision.engine.patterns import Fragments, Local, Pattern, Whole
+from flowvision.engine.patterns import Local, Pattern, Whole
 from flowvision.engine.patterns.base import Reach
 from flowvision.engine.rasters import Raster
 
@@ -205,9 +205,7 @@ def _declare(function: Callable[..., Any], split: Pattern, store: bool) -> Node:
         for name, each in signature.parameters.items()
         if hints[name] is not Tile
     }
-    returned = hints["return"]
-    if get_origin(returned) is Fragments:
-        returned = get_args(returned)[0]
+    returned = split.output_type(hints["return"])
     outputs = get_type_hints(returned) if hasattr(returned, "_fields") else {"": returned}
     tile_argument = next((name for name in signature.parameters if hints[name] is Tile), None)
     declared = Node(function, split, store, arguments, outputs, tile_argument)

@@ -95,6 +95,11 @@ class Raster(np.ndarray[Any, Any]):
     def pixels(self) -> Array:
         return np.asarray(self)
 
+    def crop(self, box: Box) -> Self:
+        """The part in `box`, which is in the coordinates of the whole image."""
+        part = Patch(self.pixels, self.box, self.valid).crop(box)
+        return type(self)(part.pixels, part.valid, box, lambda: self.extremes)
+
     def filled(self) -> Array:
         """The pixels, with NaN (or 0, if they are not floats) in place of the invalid ones."""
         if self.valid is None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
@@ -12,12 +13,14 @@ from functools import partial
 from typing import Any
 
 from flowvision.engine.errors import FlowvisionError
+from flowvision.engine.fingerprint import is_users_module
 
 Function = Callable[[Any], Any]
 # Starts a window of jobs, and returns the function that waits for their results.
 Submit = Callable[[Sequence[Any]], Callable[[], Sequence[Any]]]
 
 JOBS_PER_WORKER = 4
+_pickling = threading.Lock()
 
 
 class Runner:
@@ -105,7 +108,7 @@ class Cluster(Runner):
         from distributed import KilledWorker
 
         # Sent once, as a task: unlike scattered data, it survives the death of a worker.
-        shared = self.client.submit(cloudpickle.loads, cloudpickle.dumps(function), pure=False)
+        shared = self.client.submit(cloudpickle.loads, _pickled(function), pure=False)
 
         def submit(window: Sequence[Any]) -> Callable[[], Sequence[Any]]:
             packed = [cloudpickle.dumps(job) for job in window]
@@ -123,6 +126,26 @@ class Cluster(Runner):
 
     def close(self) -> None:
         self._owned.close()
+
+
+def _pickled(function: Function) -> bytes:
+    """Workers have the libraries but not the user's own modules, so code from those is sent along."""
+    import cloudpickle
+
+    with _pickling:
+        registered = cloudpickle.list_registry_pickle_by_value()
+        own = [
+            module
+            for name, module in list(sys.modules.items())
+            if is_users_module(name) and name not in registered
+        ]
+        try:
+            for module in own:
+                cloudpickle.register_pickle_by_value(module)
+            return bytes(cloudpickle.dumps(function))
+        finally:
+            for module in own:
+                cloudpickle.unregister_pickle_by_value(module)
 
 
 def _run_packed(function: Function, job: bytes) -> Any:

@@ -130,3 +130,10 @@ class Table(Value):
         """The columns that users see. `rows_before` lets a block of a long table number its rows."""
         internal = {name for name, _ in ANCHOR + SPAN}
         return {name: self[name] for name in self.rows.dtype.names or () if name not in internal}
+
+
+class Labelled(Table):
+    """A table whose rows users see with a `label`, which counts from 1 in raster order."""
+
+    def columns(self, rows_before: int = 0) -> dict[str, Array]:
+        return {"label": np.arange(1, len(self) + 1) + rows_before, **super().columns()}

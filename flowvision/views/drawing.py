@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import html
-from collections.abc import Mapping
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 
 from flowvision.engine.blueprint import Blueprint
 from flowvision.engine.errors import GraphError, unknown
@@ -53,4 +55,18 @@ def draw_graph(blueprint: Blueprint, format: str = "svg", notes: Mapping[str, st
 
     import pygraphviz
 
-    return bytes(pygraphviz.AGraph(string=graph.source).draw(format=format, prog="dot"))
+    with _quiet_native_code():
+        return bytes(pygraphviz.AGraph(string=graph.source).draw(format=format, prog="dot"))
+
+
+@contextmanager
+def _quiet_native_code() -> Iterator[None]:
+    # The bundled Fontconfig complains to stderr about settings of the system's that it does not know.
+    stderr = os.dup(2)
+    try:
+        with open(os.devnull, "wb") as nowhere:
+            os.dup2(nowhere.fileno(), 2)
+        yield
+    finally:
+        os.dup2(stderr, 2)
+        os.close(stderr)

@@ -21,6 +21,7 @@ from flowvision.engine.values import Array
 from flowvision.vision.curves.chains import Chains
 from flowvision.vision.curves.segments import Segments
 from flowvision.vision.grouping.pairs import Groups
+from flowvision.vision.pixels.objects import Objects
 from flowvision.vision.pixels.regions import Regions
 from flowvision.vision.verification.score import MATCHED
 from flowvision.vision.verification.verify import Candidates
@@ -117,7 +118,7 @@ def _draw(table: Table, overlay: Overlay) -> None:
 
 
 @_draw.register
-def _draw_regions(regions: Regions, overlay: Overlay) -> None:
+def _draw_regions(regions: Regions | Objects, overlay: Overlay) -> None:
     for number, (left, top, right, bottom) in enumerate(np.stack(regions.bounds(), axis=1) - 0.5):
         overlay.pen.rectangle(
             overlay.at([left, right], [top, bottom]), outline=PALETTE[number % len(PALETTE)]

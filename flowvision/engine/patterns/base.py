@@ -48,6 +48,10 @@ class Pattern(ABC):
     def run(self, evaluation: Evaluation, step: Step) -> Outcome | TiledOutcome:
         """Compute a step whose inputs are ready, as phases of tasks."""
 
+    def output_type(self, returned: Any) -> Any:
+        """The type that later nodes get, given the type that the function returns."""
+        return returned
+
     def check(self, node: Node) -> None:
         """Refuse a declaration that this pattern cannot serve."""
         if not any(

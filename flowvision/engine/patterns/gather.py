@@ -5,14 +5,17 @@ from __future__ import annotations
 import functools
 import itertools
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, get_origin
+
+import numpy as np
 
 from flowvision.engine.boxes import Box, Grid, Tile
 from flowvision.engine.errors import GraphError
 from flowvision.engine.outcome import Outcome, Summary, TiledOutcome
 from flowvision.engine.patterns.base import Pattern, Reach, is_spatial, pixels_of
+from flowvision.engine.rasters import Raster
 from flowvision.engine.store import Address
-from flowvision.engine.tables import Table
+from flowvision.engine.tables import Labelled, Table, records
 
 if TYPE_CHECKING:
     from flowvision.engine.blueprint import Ref, Step
@@ -85,6 +88,27 @@ class Gather(Pattern):
     def apply(self, task: Task, step: Step, arguments: dict[str, Any], tile: Tile) -> Any:
         """Call the node. A pattern built on this one may adapt what goes in and comes out."""
         return task.call(step, arguments, tile)
+
+
+class PerObject(Gather):
+    """The node sees a table of one row, and the pixels within `margin` of that row's bounds.
+
+    It returns a dict of numbers or text, which becomes that object's row in a `Labelled` table.
+    """
+
+    def output_type(self, returned: Any) -> Any:
+        return Labelled if dict in (returned, get_origin(returned)) else returned
+
+    def apply(self, task: Task, step: Step, arguments: dict[str, Any], tile: Tile) -> Table:
+        port, _ = _table_wire(step)
+        table, margin, results = arguments[port], pixels_of(self.margin, arguments), []
+        for index in range(len(table)):
+            one = table.take(np.array([index]))
+            window = one.extent().grow(margin).clip(tile.frame)
+            crops = {name: each.crop(window) for name, each in arguments.items() if isinstance(each, Raster)}
+            results.append(task.call(step, arguments | crops | {port: one}, Tile(window, window, tile.frame)))
+        columns = {name: [result[name] for result in results] for name in (results[0] if results else ())}
+        return Labelled(records(ax=table["ax"], ay=table["ay"], **columns))
 
 
 class InOrder(Pattern):

@@ -47,6 +47,9 @@ class Local(Pattern):
         if self.shards and any(issubclass(kind, Raster) for kind in node.outputs.values()):
             raise GraphError("a sharded node returns tables")
 
+    def reach(self, arguments: dict[str, Any]) -> int:
+        return pixels_of(self.halo, arguments)
+
     def shard_count(self, members: int, wanted: int | None) -> int:
         return max(min(wanted or -(-members // MODELS_PER_SHARD), members), 1)
 
@@ -64,7 +67,7 @@ class Local(Pattern):
 
     def compute(self, task: Task, step: Step, core: Box, shard: int = 0, shards: int = 1) -> list[Any]:
         arguments = task.small_arguments(step)
-        frame, halo = task.workspace.frames[step.name], pixels_of(self.halo, arguments)
+        frame, halo = task.workspace.frames[step.name], self.reach(arguments)
         tile = Tile(core, core.grow(halo).clip(frame), frame)
         if self.shards:
             members = len(whole := arguments[self.shards])

@@ -10,7 +10,7 @@ from __future__ import annotations
 import functools
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, TypeVar, get_args, get_origin
 
 import numpy as np
 
@@ -70,11 +70,14 @@ class Stitch(Pattern):
     join: Callable[..., Table]
     halo: Reach = 0
 
+    def output_type(self, returned: Any) -> Any:
+        return get_args(returned)[0] if get_origin(returned) is Fragments else None
+
     def check(self, node: Node) -> None:
+        if node.outputs[""] is None:
+            raise GraphError("a stitching node returns Fragments of a table, such as Fragments[Table]")
         super().check(node)
         self.check_reach(self.halo, node)
-        if "" not in node.outputs or not issubclass(node.outputs[""], Table):
-            raise GraphError("a stitching node returns Fragments of one table")
 
     def run(self, evaluation: Evaluation, step: Step) -> Outcome | TiledOutcome:
         grid = evaluation.grid(step)

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from flowvision.engine.values import Array
-from flowvision.vision.curves.edges import SUBPIXEL, squared_contrast
+from flowvision.vision.curves.edges import SUBPIXEL
 from flowvision.vision.matching.keys import angle_of
 from flowvision.vision.maths.jit import inlined, kernel
 from flowvision.vision.maths.solver import Pose, add_line_match, dot, length, robust_weight, step_pose
@@ -39,7 +39,7 @@ def map_edges(features: Array, level: int) -> EdgeMap:
     left, right = 2**31, 0
     for feature in features:
         if feature.level == level:
-            edge, power = edges[count], squared_contrast(feature)
+            edge, power = edges[count], feature.gx**2 + feature.gy**2
             edge.x, edge.y, edge.power = feature.ax >> level, feature.ay >> level, power
             edge.place = complex(edge.x + feature.dx * SUBPIXEL, edge.y + feature.dy * SUBPIXEL)
             edge.normal = complex(feature.gx, feature.gy) * (1 / math.sqrt(power))

@@ -19,7 +19,7 @@ from flowvision.vision.curves.edges import find_edge_points, point_columns
 from flowvision.vision.matching import keys
 from flowvision.vision.matching.features import SIGMA
 from flowvision.vision.matching.probe import MATCH_SKEW, OUTLINE, READING, new_profile, probe
-from flowvision.vision.matching.symmetry import asymmetry, one_sector, symmetry_order
+from flowvision.vision.matching.symmetry import asymmetry, centre_of_turning, one_sector, symmetry_order
 from flowvision.vision.maths.jit import kernel
 from flowvision.vision.pixels.pyramid import Level, grey_levels, pyramid
 
@@ -141,6 +141,9 @@ def _view(halvings: list[Level], size: float, least: float, most: float) -> tupl
         )
 
     centre = _centre(fine.points)
+    turns = symmetry_order(_about(coarse.points, centre), 1 / coarse.zoom, 0.9)
+    if turns > 1:
+        centre += centre_of_turning(_about(fine.points, centre), turns, 1 / fine.zoom)
     voting, dense = _about(coarse.points, centre), _about(fine.points, centre)
     turns = symmetry_order(voting, 1 / coarse.zoom, 0.9)
     sector = one_sector(voting, turns, 1 / coarse.zoom)

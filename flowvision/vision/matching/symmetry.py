@@ -61,6 +61,30 @@ def asymmetry(points: Array, outline: Array, order: int, pixel: float) -> Array:
     return misses
 
 
+def centre_of_turning(outline: Array, order: int, pixel: float) -> complex:
+    """The point near the origin about which a turn of this order best maps an outline onto itself."""
+    from scipy.spatial import KDTree
+
+    places, normals = outline["place"].astype(complex), outline["normal"].astype(complex)
+    tree, turn, centre = (
+        KDTree(places[:, None].view(float)),
+        cmath.exp(2j * math.pi * (order // 2) / order),
+        0j,
+    )
+    for limit in (4, 2, 1, 1):
+        turned = centre + (places - centre) * turn
+        distances, nearest = tree.query(turned[:, None].view(float))
+        fits = (distances < (limit + 0.7) * pixel) & (
+            (normals[nearest].conj() * normals * turn).real > SAME_DIRECTION
+        )
+        facing = normals[nearest][fits].conj()
+        effects, errors = facing * (1 - turn), (facing * (places[nearest] - turned)[fits]).real
+        centre += complex(
+            *np.linalg.lstsq(np.stack([effects.real, -effects.imag], axis=1), errors, rcond=0.05)[0]
+        )
+    return centre
+
+
 def one_sector(outline: Array, order: int, pixel: float) -> Array:
     """The points of one of an outline's like sectors, and a little more."""
     if order == 1:

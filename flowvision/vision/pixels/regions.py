@@ -7,11 +7,11 @@ from typing import Annotated, Any
 
 import numpy as np
 
-from flowvision.engine.boxes import Tile
+from flowvision.engine.boxes import Box, Tile
 from flowvision.engine.node import node, param
 from flowvision.engine.patterns import Fragments, Stitch
 from flowvision.engine.rasters import Image, Mask
-from flowvision.engine.tables import ANCHOR, BOUNDS, Table
+from flowvision.engine.tables import ANCHOR, BOUNDS, Labelled, Table
 from flowvision.engine.values import Array, read_only
 from flowvision.vision.maths.jit import kernel
 from flowvision.vision.pixels.runs import Runs, label_runs, seam_contacts
@@ -32,11 +32,8 @@ SUMS = np.dtype([*ANCHOR, *BOUNDS, *((name, "i8") for name in SUM_NAMES), *GREY_
 JOINED_SUMS = np.dtype([*ANCHOR, *BOUNDS, *((name, "f8") for name in SUM_NAMES), *GREY_FIELDS])
 
 
-class Regions(Table):
+class Regions(Labelled):
     """One row per region, anchored at its first pixel. See `measure_regions` for the columns."""
-
-    def columns(self, rows_before: int = 0) -> dict[str, Array]:
-        return {"label": np.arange(1, len(self) + 1) + rows_before, **super().columns()}
 
 
 def _join_sums(fragments: Table, starts: Array, min_area: int, max_area: int | None) -> Regions:
@@ -75,16 +72,16 @@ def measure_regions(
     in its own units, or NaN without one.
     """
     runs = label_runs(mask)
-    sums = sum_runs(runs, image, tile)
+    sums = sum_runs(runs, image, tile.window)
     on_seam, contacts = seam_contacts(runs, tile)
     return Fragments(
         regions_from_sums(sums, on_seam, min_area, max_area), Table(sums.take(on_seam)), contacts
     )
 
 
-def sum_runs(runs: Runs, image: Image | None, tile: Tile) -> Array:
-    """`SUMS` for each object, from runs in the coordinates of the tile's window."""
-    sums = _sum_positions(runs, tile.window.left, tile.window.top)
+def sum_runs(runs: Runs, image: Image | None, window: Box) -> Array:
+    """`SUMS` for each object, from runs in the coordinates of `window`."""
+    sums = _sum_positions(runs, window.left, window.top)
     if image is not None:
         pixels, unit = image.pixels, 1.0
         if image.valid is not None:

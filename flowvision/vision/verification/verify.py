@@ -132,7 +132,10 @@ def _settle(scene: fit.Scene, outline: Array, telltale: Array, view: Any, pose: 
         pose = best_pose
         for reach in (3, 2):
             _, pose = fit.refine(scene, outline, stride, view, pose, reach)
-    _, pose = fit.refine(scene, outline, 1, view, pose, 2)
+    # Of the angles that a symmetry makes equal, the one nearest 0.
+    sector = 2 * math.pi / view.symmetry
+    upright = pose.turn * cmath.exp(-1j * sector * math.floor(cmath.phase(pose.turn) / sector + 0.5))
+    _, pose = fit.refine(scene, outline, 1, view, Pose(pose.shift, upright, pose.swell), 2)
     return True, pose
 
 
@@ -168,10 +171,7 @@ def _significance(
 
 @kernel
 def _report_pose(row: Any, view: Any, pose: Pose) -> None:
-    """Of the angles that a symmetry makes equal, the one nearest 0; and a scale within the range asked."""
-    sector = 360 / view.symmetry
-    angle = -math.degrees(cmath.phase(pose.turn))
-    row.angle = 0.0 if view.symmetry == CIRCLE else angle - sector * math.floor(angle / sector + 0.5)
+    row.angle = 0.0 if view.symmetry == CIRCLE else 0 - math.degrees(cmath.phase(pose.turn))
     row.scale = min(max(length(pose.turn), view.least_asked), view.most_asked)
     origin = pose.shift + cmath.rect(length(pose.turn), -math.radians(row.angle)) * view.origin
     row.x, row.y = origin.real, origin.imag
