@@ -80,12 +80,15 @@ def find_edge_points(level: Level, sigma: float, low: float) -> Array:
         return read_only(np.empty(0, POINT))
     taps = _gaussian_taps(sigma)
     step_response = np.float32(WHITE * (taps[0] + taps[1]))
-    return read_only(_find_points(level.grey, level.left, level.top, taps, step_response, np.float32(low)))
+    room = np.empty(level.grey.size // 6 + level.grey.shape[1], POINT)
+    return read_only(
+        _find_points(level.grey, level.left, level.top, taps, step_response, np.float32(low), room)
+    )
 
 
 @kernel
 def _find_points(
-    grey: Array, left: int, top: int, taps: Array, step_response: np.float32, low: np.float32
+    grey: Array, left: int, top: int, taps: Array, step_response: np.float32, low: np.float32, points: Array
 ) -> Array:
     """Rows stream through rings of three, so that each pass finds its input in the processor's cache."""
     height, width = grey.shape
@@ -95,7 +98,7 @@ def _find_points(
     # Nothing beats NaN, so there is no peak beside the border or an invalid pixel.
     power = np.full((4, width + 2), np.nan, np.float32)
     peaks = np.zeros((width + 63) // 64 * 64, np.uint8)
-    points, count = np.empty(height * width // 8 + width, POINT), 0
+    count = 0
     for y in range(height + 2):
         if y < height:
             _smooth_row(grey, y, taps, padded, smooth[y % 3])

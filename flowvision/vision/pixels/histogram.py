@@ -36,7 +36,7 @@ def histogram(image: Image) -> Histogram:
     Integers get a bin each. Floats, and integers that span over a million values, get 256 equal bins
     between the image's extremes.
     """
-    pixels = read_only(np.ravel(image.pixels if image.valid is None else image.pixels[image.valid]))
+    pixels = image.pixels if image.valid is None else read_only(image.pixels[image.valid][None])
     if pixels.dtype == np.uint8:
         return Histogram(np.arange(256), _count_bytes(pixels))
     low, high = image.extremes
@@ -52,27 +52,32 @@ def histogram(image: Image) -> Histogram:
 
 @kernel
 def _count_bytes(pixels: Array) -> Array:
-    # Neighbours are often equal, and would wait on one counter; so each of eight has its own.
-    banks = np.zeros((8, 264), np.uint32)
-    counts = np.zeros(256, np.int64)
-    whole = len(pixels) // 8 * 8
-    for first in range(0, whole, 2**30):
-        for word in pixels[first : min(first + 2**30, whole)].view(np.uint64):
-            for bank in range(8):
-                banks[bank, (word >> np.uint64(8 * bank)) & np.uint64(255)] += np.uint32(1)
-        for bank in range(8):
-            for value in range(256):
-                counts[value] += banks[bank, value]
-                banks[bank, value] = 0
-    for value in pixels[whole:]:
-        counts[value] += 1
+    """Counting pairs of neighbours halves the work; and as they are alike, few of the counters are used."""
+    pairs, counts = np.zeros((2, 256 * 256), np.uint32), np.zeros(256, np.int64)
+    rows_between_carries = max(2**31 // max(pixels.shape[1], 1), 1)
+    for y in range(len(pixels)):
+        row = np.ascontiguousarray(pixels[y])
+        whole = len(row) // 8 * 8
+        for word in row[:whole].view(np.uint64):
+            for pair in range(4):
+                pairs[pair % 2, (word >> np.uint64(16 * pair)) & np.uint64(0xFFFF)] += np.uint32(1)
+        for value in row[whole:]:
+            counts[value] += 1
+        if (y + 1) % rows_between_carries == 0 or y + 1 == len(pixels):
+            for first in range(512):
+                seconds, total = pairs.reshape(512, 256)[first], 0
+                for second in range(256):
+                    counts[second] += seconds[second]
+                    total += seconds[second]
+                    seconds[second] = 0
+                counts[first % 256] += total
     return counts
 
 
 @kernel
 def _count_integers(pixels: Array, low: int, bins: int) -> Array:
     counts = np.zeros(bins, np.int64)
-    for value in pixels:
+    for value in pixels.flat:
         counts[min(np.uint64(np.int64(value) - low), np.uint64(bins - 1))] += 1
     return counts
 

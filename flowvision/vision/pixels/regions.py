@@ -19,6 +19,7 @@ from flowvision.vision.pixels.runs import Runs, label_runs, seam_contacts
 MinArea = Annotated[int, param("Drop regions of fewer pixels", ge=1)]
 MaxArea = Annotated[int | None, param("Drop regions of more pixels", ge=1)]
 
+BLOCK = 64
 SHAPE_FIELDS = [(name, "f8") for name in ("xx", "xy", "yy", "angle", "major_axis", "minor_axis")]
 INTENSITY_FIELDS = [(f"{name}_intensity", "f8") for name in ("mean", "min", "max")]
 REGION = np.dtype(
@@ -91,7 +92,7 @@ def sum_runs(runs: Runs, image: Image | None, window: Box) -> Array:
             largest = max(map(abs, image.extremes))
             unit = 2.0 ** (math.frexp(largest if math.isfinite(largest) else 1)[1] - 32)
             pixels = pixels.astype(np.float64) / unit
-        _sum_grey(runs, read_only(np.ascontiguousarray(pixels)), unit, sums)
+        _sum_grey(runs, read_only(pixels), unit, sums)
     return sums
 
 
@@ -122,14 +123,22 @@ def _sum_positions(runs: Runs, left: int, top: int) -> Array:
 
 @kernel
 def _sum_grey(runs: Runs, pixels: Array, unit: float, sums: Array) -> None:
+    """A run is read in whole blocks, filled up with its first pixel, so that no loop has a ragged end."""
+    line = np.zeros(pixels.shape[1] + BLOCK, pixels.dtype)
     for row in range(len(runs.offsets) - 1):
-        line = pixels[row]
+        source = np.ascontiguousarray(pixels[row])
+        for x in range(len(source)):
+            line[x] = source[x]
         for run in range(np.uint64(runs.offsets[row]), np.uint64(runs.offsets[row + 1])):
             start, stop = np.uint64(runs.ends[run, 0]), np.uint64(runs.ends[run, 1])
-            total, least, most = 0, line[start], line[start]
-            for x in range(start, stop):
-                total += np.int64(line[x])
-                least, most = min(least, line[x]), max(most, line[x])
+            total, filler, least, most = 0, line[start], line[start], line[start]
+            while start < stop:
+                count = np.uint8(min(stop - start, np.uint64(BLOCK)))
+                for x in range(np.uint64(BLOCK)):
+                    value = line[start + x]
+                    value = value if np.uint8(x) < count else filler
+                    total, least, most = total + np.int64(value), min(least, value), max(most, value)
+                total, start = total - (BLOCK - count) * np.int64(filler), start + np.uint64(BLOCK)
             region = sums[runs.labels[run]]
             region.grey += total
             region.least, region.most, region.unit = min(region.least, least), max(region.most, most), unit

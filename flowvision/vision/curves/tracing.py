@@ -1,0 +1,209 @@
+"""The kernels that link edge points and follow the links.
+
+Walking a chain point by point jumps through memory, and is slower than what is done here.
+Points are only ever visited in raster order: each extends the stretch of a neighbour that came before it.
+Only the stretches, which are far fewer, are walked.
+"""
+
+import numpy as np
+
+from flowvision.engine.patterns.stitch import CONTACT
+from flowvision.engine.tables import ANCHOR, BOUNDS, SPAN
+from flowvision.engine.values import Array
+from flowvision.vision.curves.edges import POINT, SUBPIXEL, squared_contrast
+from flowvision.vision.maths.jit import inlined, kernel, trailing_zeros
+
+NONE = -1
+AHEAD, BEHIND = 0, 1
+# `next_x`, `next_y` is the pixel at which an open fragment of a chain goes on in another tile.
+CHAIN = np.dtype(
+    [*ANCHOR, *BOUNDS, *SPAN, ("next_x", "i4"), ("next_y", "i4"), ("closed", "?"), ("open", "?")]
+)
+# A part of a chain that grew from one point, `first`, ahead and behind: how far, and the points that are
+# linked to its two ends. `slot` is where `first` goes in the output; what lies behind it moves by `wrap`.
+STRETCH = np.dtype(
+    [(name, "i4") for name in ("first", "left", "right", "bottom", "slot", "wrap", "is_free")]
+    + [("strongest", "f4"), ("reach", "i4", (2,)), ("beyond", "i4", (2,))]
+)
+OUTSIDE = 0  # The stretch of all points that are not in the core.
+Core = tuple[int, int, int, int]
+
+
+@inlined
+def _offer(best: Array, point: np.uint64, side: np.uint64, distance: np.uint64, partner: np.uint64) -> None:
+    """Distance and partner share a word, so the nearest wins and the earliest breaks a tie."""
+    best[point, side] = min(best[point, side], (distance << np.uint64(32)) | partner)
+
+
+def choose_links(points: Array) -> Array:
+    """Each point's successor and predecessor, or NONE. `points` are in raster order."""
+    # NumPy allocates the large arrays here: unlike Numba it asks for huge pages, which halves the time.
+    links = np.empty((len(points), 2), np.int32)
+    _choose_links(points, np.empty((len(points), 2), np.uint64), links)
+    return links
+
+
+@kernel
+def _choose_links(points: Array, best: Array, links: Array) -> None:
+    count = len(points)
+    left, right = 2**31, 0
+    for point in points:
+        left, right = min(left, point.ax), max(right, point.ax)
+    # For the last two rows: the latest point in each column, and the row that it is from.
+    latest = np.zeros((2, max(right - left, 0) + 3), np.uint32)
+    row_of = np.full((2, max(right - left, 0) + 3), -2, np.int32)
+    for index in range(np.uint64(count)):
+        point = points[index]
+        x, y = (point.ax - left) & 0x7FFFFFFF, point.ay
+        here, above = y & 1, (y + 1) & 1
+        earlier = (row_of[above, x] == y - 1) + 2 * (row_of[above, x + 1] == y - 1)
+        earlier += 4 * (row_of[above, x + 2] == y - 1) + 8 * (row_of[here, x] == y)
+        latest[here, x + 1], row_of[here, x + 1] = index, y
+        best[index, AHEAD] = best[index, BEHIND] = np.uint64(2**63 - 1)
+        while earlier:
+            place = trailing_zeros(np.uint64(earlier)) & 3
+            earlier &= earlier - 1
+            partner = np.uint64(latest[(above + (place == 3)) & 1, x + (place * (place != 3) & 3)])
+            other = points[partner]
+            dx = (point.ax - other.ax) * int(1 / SUBPIXEL) + point.dx - other.dx
+            dy = (point.ay - other.ay) * int(1 / SUBPIXEL) + point.dy - other.dy
+            ahead = np.float32(dy) * point.gx - np.float32(dx) * point.gy
+            other_ahead = np.float32(dy) * other.gx - np.float32(dx) * other.gy
+            if (ahead * other_ahead > 0) & (point.gx * other.gx + point.gy * other.gy > 0):
+                distance, side = np.uint64(dx * dx + dy * dy), np.uint64(ahead > 0)
+                _offer(best, index, side, distance, partner)
+                _offer(best, partner, np.uint64(1) - side, distance, index)
+    for index in range(np.uint64(count)):
+        for side in range(2):
+            chosen = np.uint64(np.uint32(best[index, side]))
+            answer = np.uint64(np.uint32(best[min(chosen, np.uint64(count - 1)), 1 - side]))
+            links[index, side] = np.int32(chosen) if answer == index else NONE
+
+
+@kernel
+def _grow_stretches(points: Array, links: Array, core: Core, stretches: Array, places: Array) -> int:
+    """Counts the stretches. `places` gets each point's stretch, and its signed distance from the first."""
+    count = np.uint32(1)
+    places[NONE, 0], stretches[OUTSIDE].slot, stretches[OUTSIDE].is_free = OUTSIDE, NONE, False
+    for index in range(np.uint32(len(points))):
+        point = points[index]
+        places[index, 0] = OUTSIDE
+        if not ((core[0] <= point.ax) & (point.ax < core[2]) & (core[1] <= point.ay) & (point.ay < core[3])):
+            continue
+        # NONE is huge when unsigned, so a later or missing neighbour becomes the point itself.
+        ahead = places[min(np.uint32(links[index, AHEAD]), index), 0]
+        behind = places[min(np.uint32(links[index, BEHIND]), index), 0]
+        side = np.uint32(behind == OUTSIDE)
+        number = np.uint32(ahead if side else behind)
+        if number == OUTSIDE:
+            stretch = stretches[count]
+            stretch.first, stretch.left, stretch.right, stretch.bottom = index, point.ax, point.ax, point.ay
+            stretch.strongest, stretch.slot, stretch.wrap, stretch.is_free = (
+                squared_contrast(point),
+                NONE,
+                0,
+                True,
+            )
+            for end in (AHEAD, BEHIND):
+                stretch.reach[end], stretch.beyond[end] = 0, links[index, end]
+            places[index, 0], places[index, 1] = count, 0
+            count += np.uint32(1)
+        else:
+            stretch = stretches[number]
+            stretch.left, stretch.right, stretch.bottom = (
+                min(stretch.left, point.ax),
+                max(stretch.right, point.ax),
+                point.ay,
+            )
+            stretch.strongest = max(stretch.strongest, squared_contrast(point))
+            stretch.reach[side] += 1
+            stretch.beyond[side] = links[index, side]
+            places[index, 0], places[index, 1] = number, stretch.reach[side] * (1 - 2 * np.int32(side))
+    return int(count)
+
+
+def trace(
+    points: Array, links: Array, core: Core, high: float, min_points: int
+) -> tuple[Array, Array, Array]:
+    """Follow the links inside `core`. Returns chains, their points, and the contacts of the open ones.
+
+    A link that leaves the core is named by the pixel that it leads to.
+    """
+    # One more place serves the index NONE, and one more point takes those that are dropped.
+    stretches, places = np.empty(len(points) + 1, STRETCH), np.empty((len(points) + 1, 2), np.int32)
+    stretches = stretches[: _grow_stretches(points, links, core, stretches, places)]
+    rows, contacts, count = _walk_stretches(points, links, stretches, places, high, min_points)
+    _put_in_order(points, stretches, places, ordered := np.empty(count + 1, POINT))
+    return rows, ordered[:count], contacts
+
+
+@kernel
+def _walk_stretches(
+    points: Array, links: Array, stretches: Array, places: Array, high: float, min_points: int
+) -> tuple[Array, Array, int]:
+    rows, contacts = np.empty(len(stretches), CHAIN), np.empty(2 * len(stretches), CONTACT)
+    path = np.empty(2 * len(stretches) + 1, np.uint32)
+    row_count = point_count = contact_count = open_count = 0
+    for anchor in range(1, len(stretches)):
+        if not stretches[anchor].is_free:
+            continue
+        # Ahead first, so that a closed chain starts at its anchor.
+        first = end = len(stretches)
+        number, after, before = anchor, NONE, stretches[anchor].beyond[BEHIND]
+        while stretches[number].is_free:
+            path[end], stretches[number].is_free, after = number, False, stretches[number].beyond[AHEAD]
+            number, end = places[after, 0], end + 1
+        is_closed, number = number == anchor, places[before, 0]
+        while stretches[number].is_free:
+            path[first - 1], stretches[number].is_free, before = (
+                number,
+                False,
+                stretches[number].beyond[BEHIND],
+            )
+            number, first = places[before, 0], first - 1
+        is_open = not is_closed and (after != NONE or before != NONE)
+
+        size, strongest, left, right, bottom = 0, np.float32(0), 2**31, 0, 0
+        for step in range(first, end):
+            stretch = stretches[path[step]]
+            size, strongest = (
+                size + stretch.reach[AHEAD] + stretch.reach[BEHIND] + 1,
+                max(strongest, stretch.strongest),
+            )
+            left, right, bottom = (
+                min(left, stretch.left),
+                max(right, stretch.right),
+                max(bottom, stretch.bottom),
+            )
+        if not is_open and (size < min_points or strongest < high * high):
+            continue
+        stretches[anchor].wrap = size * is_closed
+        slot = point_count - stretches[anchor].reach[BEHIND] * is_closed
+        for step in range(first, end):
+            stretch = stretches[path[step]]
+            stretch.slot = slot + stretch.reach[BEHIND]
+            slot = stretch.slot + stretch.reach[AHEAD] + 1
+
+        row, top = rows[row_count], points[stretches[anchor].first]
+        row.ax, row.ay, row.start, row.count = top.ax, top.ay, point_count, size
+        row.left, row.top, row.right, row.bottom = left, top.ay, right + 1, bottom + 1
+        row.closed, row.open, row.next_x, row.next_y = is_closed, is_open, NONE, NONE
+        row_count, point_count = row_count + 1, point_count + size
+        if is_open:
+            if after != NONE:
+                row.next_x, row.next_y = points[after].ax, points[after].ay
+            for target in (np.int64(after), np.int64(links[before, AHEAD]) if before != NONE else NONE):
+                if target != NONE:
+                    contact = contacts[contact_count]
+                    contact.row, contact.x, contact.y = open_count, points[target].ax, points[target].ay
+                    contact_count += 1
+            open_count += 1
+    return rows[:row_count].copy(), contacts[:contact_count].copy(), point_count
+
+
+@kernel
+def _put_in_order(points: Array, stretches: Array, places: Array, ordered: Array) -> None:
+    for index in range(len(points)):
+        stretch, distance = stretches[np.uint32(places[index, 0])], places[index, 1]
+        slot = stretch.slot + distance + stretch.wrap * (distance < 0)
+        ordered[np.uint64(len(ordered) - 1 if stretch.slot == NONE else slot)] = points[index]

@@ -1,0 +1,232 @@
+"""Users' nodes under each splitting pattern."""
+
+import operator
+import threading
+from dataclasses import dataclass
+
+import numpy as np
+import pytest
+from scipy import ndimage
+from skimage import measure
+
+import flowvision as fv
+from flowvision.engine import evaluation
+from tests.scenes import assert_same, blobs, computed
+
+IMAGE = blobs((101, 123))
+
+
+@fv.node(halo=lambda size: size // 2)
+def median(image: fv.Image, *, size: int = 5) -> fv.Image:
+    return ndimage.median_filter(image, size)
+
+
+@fv.node(halo=0)
+def to_unit(image: fv.Image) -> fv.Image:
+    return image / 255
+
+
+@fv.node(halo=2)
+def peaks(image: fv.Image) -> fv.Table:
+    y, x = np.nonzero(image == ndimage.maximum_filter(image, 5))
+    return fv.Table.at(x + image.box.left, y + image.box.top, height=image[y, x])
+
+
+@fv.node(halo=9)
+def crowding(points: fv.Table) -> fv.Table:
+    x, y = points["x"], points["y"]
+    return fv.Table.at(x, y, near=(np.hypot(x - x[:, None], y - y[:, None]) < 9).sum(axis=1))
+
+
+@fv.node(split=fv.Reduce(operator.add))
+def total(image: fv.Image) -> int:
+    return int(image.sum())
+
+
+@fv.node(split=fv.PerObject(margin=1))
+def rim(one: fv.Objects, image: fv.Image) -> dict:
+    inside = one.paint(image.box)
+    return {"rim": int(image[ndimage.binary_dilation(inside) & ~inside].sum())}
+
+
+@fv.node(split=fv.Labeller(lambda largest: largest))
+def four_connected(mask: fv.Mask, *, largest: int = 40) -> fv.Labels:
+    return measure.label(mask, connectivity=1)
+
+
+def join_counts(fragments, starts):
+    first = fragments.take(
+        np.lexsort((fragments.keys(), np.searchsorted(starts, np.arange(len(fragments)), "right")))[starts]
+    )
+    return fv.Table(
+        fv.records(ax=first["ax"], ay=first["ay"], length=np.add.reduceat(fragments["length"], starts))
+    )
+
+
+@fv.node(split=fv.Stitch(join_counts))
+def horizontal_runs(mask: fv.Mask, *, tile: fv.Tile) -> fv.Fragments[fv.Table]:
+    steps = np.diff(np.pad(mask, ((0, 0), (1, 1))).astype(int))
+    (y, left), right = np.nonzero(steps > 0), np.nonzero(steps < 0)[1]
+    y, left, right = y + tile.core.top, left + tile.core.left, right + tile.core.left
+    runs, is_open = (
+        fv.Table(fv.records(ax=left, ay=y, length=right - left)),
+        (left == tile.core.left) | (right == tile.core.right),
+    )
+    rows = np.arange(is_open.sum())
+    contacts = fv.records(
+        row=np.r_[rows, rows], x=np.r_[left[is_open], right[is_open]], y=np.tile(y[is_open], 2)
+    )
+    return fv.Fragments(runs.where(~is_open), runs.where(is_open), contacts)
+
+
+@fv.node
+def halve(image: fv.Image) -> fv.Image:
+    return image[::2, ::2]
+
+
+@dataclass(frozen=True)
+class Stack(fv.Value):
+    count: int
+    mean: float
+
+
+@fv.node
+def stack(totals: list[int]) -> Stack:
+    return Stack(len(totals), sum(totals) / len(totals))
+
+
+@fv.node
+def excess(own: int, everyone: Stack) -> float:
+    return own - everyone.mean
+
+
+@pytest.fixture(params=["memory", "scratch", "cache", "cluster"])
+def split(request, monkeypatch, tmp_path):
+    """Small tiles, with their pieces in each of the places where they can wait."""
+    if request.param == "scratch":
+        monkeypatch.setattr(evaluation, "MEMORY_BUDGET", 1)
+    where = {"cache": tmp_path / "cache"} if request.param == "cache" else {}
+    return {
+        "tile": 29,
+        **({"scheduler": request.getfixturevalue("cluster")} if request.param == "cluster" else where),
+    }
+
+
+def test_local(split):
+    expected = ndimage.median_filter(ndimage.median_filter(IMAGE, 7), 5)
+    np.testing.assert_array_equal(median(median(IMAGE, size=7)).compute(**split), expected)
+
+
+def test_rows_near_rows(split):
+    found = crowding(peaks(IMAGE)).compute(**split)
+    y, x = np.nonzero(ndimage.maximum_filter(IMAGE, 5) == IMAGE)
+    near = (np.hypot(x - x[:, None], y - y[:, None]) < 9).sum(axis=1)
+    np.testing.assert_array_equal(np.c_[found.x, found.y, found.near], np.c_[x, y, near])
+
+
+def test_reduce_over_more_tiles_than_one_merge_takes(split):
+    assert total(IMAGE).compute(**split | {"tile": 14}) == IMAGE.sum()
+
+
+def test_stitch(split):
+    labels, _ = ndimage.label(IMAGE > 80, [[0, 0, 0], [1, 1, 1], [0, 0, 0]])
+    np.testing.assert_array_equal(
+        horizontal_runs(IMAGE > 80).compute(**split).length, np.bincount(labels.ravel())[1:]
+    )
+
+
+def test_labeller_and_per_object(split):
+    objects = four_connected(IMAGE > 180)
+    found = fv.Graph(
+        {"labels": fv.paint_labels(fv.number_objects(objects)), "rims": rim(objects, IMAGE)}
+    ).run(**split)
+    labels, count = ndimage.label(IMAGE > 180)
+    np.testing.assert_array_equal(found["labels"], labels)
+    rims = [IMAGE[ndimage.binary_dilation(labels == n) & (labels != n)].sum() for n in range(1, count + 1)]
+    np.testing.assert_array_equal(
+        np.c_[found["rims"].label, found["rims"].rim], np.c_[np.arange(count) + 1, rims]
+    )
+
+
+def test_a_whole_node_may_change_the_size(split):
+    np.testing.assert_array_equal(
+        median(halve(IMAGE)).compute(**split), ndimage.median_filter(IMAGE[::2, ::2], 5)
+    )
+
+
+def test_pooling_images(split):
+    images = [blobs((40, 50), seed) for seed in range(5)]
+    totals, sums = total(fv.read(images)), np.array([image.sum() for image in images])
+    pooled = stack(totals)
+    found = fv.Graph({"stack": pooled, "excess": excess(totals, pooled)}).run(**split)
+    assert found["stack"]["count"].item() == 5
+    np.testing.assert_allclose(found["excess"], sums - sums.mean())
+
+
+def test_the_value_range_of_a_derived_image_is_measured(split):
+    assert_same(
+        {"": fv.detect_edges(IMAGE / 255).compute()}, {"": fv.detect_edges(to_unit(IMAGE)).compute(**split)}
+    )
+
+
+def test_invalid_pixels_spread_by_the_halo(split):
+    image = IMAGE / 1.0
+    image[30, 58] = np.nan
+    valid = fv.threshold(median(np.ma.masked_invalid(image).astype(np.uint8)), -1).compute(**split)
+    assert np.argwhere(~valid.values).tolist() == [[y, x] for y in range(28, 33) for x in range(56, 61)]
+
+
+def test_nodes_get_read_only_native_pixels_and_the_callers_array_is_untouched():
+    @fv.node(halo=0)
+    def vandal(image: fv.Image) -> fv.Image:
+        assert image.dtype == np.uint16
+        image[0, 0] = 1
+
+    image = IMAGE.astype(np.uint16)
+    with pytest.raises(ValueError, match="read-only") as error:
+        vandal(image).compute()
+    assert "in node 'vandal'" in error.value.__notes__
+    assert image.flags.writeable
+
+
+def test_a_wrong_shape_is_reported():
+    with pytest.raises(fv.GraphError, match=r"node 'halve' \(halve\) returned an array of shape"):
+        fv.node(halo=1)(halve.function)(IMAGE).compute()
+
+
+def test_tiles_run_at_the_same_time():
+    both = threading.Barrier(2, timeout=20)
+
+    @fv.node(split=fv.Reduce(operator.add))
+    def meet(image: fv.Image) -> int:
+        return both.wait()
+
+    assert meet(IMAGE[:50, :100]).compute(tile=50, workers=2) == 1
+
+
+def test_a_lazy_raster_computes_only_the_chunks_that_are_used():
+    seen = []
+
+    @fv.node(halo=0)
+    def watch(image: fv.Image) -> fv.Image:
+        seen.append(image.box)
+        return image
+
+    lazy = fv.threshold(watch(IMAGE), fv.otsu(fv.histogram(IMAGE))).to_xarray(tile=32)
+    seen.clear()
+    expected = fv.threshold(IMAGE, fv.otsu(fv.histogram(IMAGE))).compute()
+    np.testing.assert_array_equal(lazy[40:60, 70:90], expected[40:60, 70:90])
+    assert lazy.chunks[0][0] == 32
+    assert len(seen) == 1
+
+
+def test_sweeps_share_upstream_work():
+    lines = fv.load("lines").bind(images=IMAGE)
+    swept = lines.run(sweep={"high": [0.1, 0.3], "min_length": [0, 10, 15]}, tile=64)
+    assert computed(swept)["chains/points"] == computed(swept)["chains/edges [high=0.1]"] == 4
+    table = swept["lines"]
+    assert set(table.coords) == {"high", "min_length"}
+    one = table.isel(row=((table.high == 0.3) & (table.min_length == 10)).values).drop_vars(table.coords)
+    assert one.identical(lines.run(high=0.3, min_length=10)["lines"])
+    masks = fv.load("labels").run(images=IMAGE, sweep={"level": [100, 150]})["mask"]
+    np.testing.assert_array_equal(masks.sel(level=150), IMAGE > 150)

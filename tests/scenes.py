@@ -1,0 +1,65 @@
+"""Pictures whose geometry is known, and ways to compare results."""
+
+import numpy as np
+from PIL import Image
+from scipy import ndimage
+
+from datasets.make_demo import bracket, coverage, gear, spanner, washer
+
+PARTS = {part.__name__: part for part in (bracket, gear, spanner, washer)}
+
+
+def nut(z):
+    return (np.max([(z * np.exp(1j * np.pi * k / 3)).real for k in range(6)], axis=0) < 59) & (abs(z) > 24)
+
+
+def template(part):
+    return (255 * coverage(part, (161, 161), 80, 80)).round().astype(np.uint8)
+
+
+def photograph(shape, placed, ground=70, noise=2.0, seed=0):
+    """Parts as (part, x, y, angle, scale, grey), later ones on top, with blur and noise."""
+    scene = np.full(shape, 0.0) + ground
+    for part, *pose, grey in placed:
+        scene += (grey - scene) * coverage(part, shape, *pose)
+    scene = ndimage.gaussian_filter(scene, 0.8) + np.random.default_rng(seed).normal(0, noise, shape)
+    return scene.clip(0, 255).round().astype(np.uint8)
+
+
+def blobs(shape, seed=0, sigma=3.0):
+    smooth = ndimage.gaussian_filter(np.random.default_rng(seed).normal(size=shape), sigma)
+    return (128 + 45 * smooth / (smooth.std() or 1)).clip(0, 255).astype(np.uint8)
+
+
+def spiral(side=120, pitch=12):
+    """One arm that passes through every tile."""
+    y, x = np.mgrid[:side, :side] - side / 2 + 0.3
+    phase = np.hypot(x, y) / pitch * 2 * np.pi - np.arctan2(y, x)
+    return (128 + 100 * np.tanh(3 * np.sin(phase))).astype(np.uint8)
+
+
+def fading_edge(width=200):
+    """A weak horizontal edge that is strong only at its left end."""
+    image = np.full((40, width), 100.0)
+    image[20:] += 11 + 30 * np.exp(-np.arange(width) / 6)
+    return image.round().astype(np.uint8)
+
+
+def save(path, pixels, **options):
+    Image.fromarray(pixels).save(path, **options)
+    return str(path)
+
+
+def assert_same(first, second, ignore=()):
+    """To the bit, in dtype and in row order."""
+    assert list(first) == list(second)
+    for name in first:
+        one, other = (each[name].drop_vars(ignore, errors="ignore") for each in (first, second))
+        assert one.identical(other), f"{name} differs:\n{one}\n{other}"
+        dtypes = [each.dtypes if hasattr(each, "dtypes") else each.dtype for each in (one, other)]
+        assert dtypes[0] == dtypes[1]
+
+
+def computed(result):
+    """The pieces that each node computed, leaving out those that computed none."""
+    return {node.name: node.computed for node in result.nodes if node.computed}

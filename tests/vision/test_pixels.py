@@ -1,0 +1,101 @@
+import numpy as np
+import pytest
+from scipy import ndimage
+from skimage import filters, measure
+
+import flowvision as fv
+from tests.scenes import blobs, spiral
+
+EIGHT = np.ones((3, 3))
+
+
+@pytest.mark.parametrize(
+    "convert",
+    [
+        lambda image: image,
+        lambda image: image.astype(np.uint16) * 200 + blobs(image.shape, 9, 0.5),
+        lambda image: image.astype(np.int16) - 300,
+        lambda image: image.astype(np.float32) / 7,
+        lambda image: np.log1p(image / 1.0),
+        lambda image: np.full_like(image, 31),
+    ],
+)
+@pytest.mark.parametrize("tile", [37, 2048])
+def test_otsu_equals_scikit_image(convert, tile):
+    image = convert(blobs((101, 143)))
+    assert fv.otsu(fv.histogram(image)).compute(tile=tile).item() == filters.threshold_otsu(image)
+
+
+def test_histogram_counts_only_valid_pixels(random):
+    image = np.ma.masked_array(blobs((70, 91)), random.random((70, 91)) < 0.3)
+    counts = fv.histogram(image).compute(tile=32)["count"]
+    np.testing.assert_array_equal(counts, np.bincount(image.compressed(), minlength=256))
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_regions_equal_scipy(seed):
+    random = np.random.default_rng(seed)
+    image = spiral() if seed == 0 else blobs(random.integers(50, 200, 2), seed, random.uniform(0.1, 3))
+    polarity = "dark" if seed % 2 else "bright"
+    labels, count = ndimage.label((image > filters.threshold_otsu(image)) ^ (polarity == "dark"), EIGHT)
+    split = {"images": image, "polarity": polarity, "tile": int(random.integers(9, 70))}
+    found, numbers = fv.load("regions").run(**split)["regions"], np.arange(1, count + 1)
+    np.testing.assert_array_equal(found.label, numbers)
+    np.testing.assert_array_equal(found.area, np.bincount(labels.ravel())[1:])
+    np.testing.assert_allclose(np.c_[found.y, found.x], ndimage.center_of_mass(labels > 0, labels, numbers))
+    boxes = [(y.start, y.stop, x.start, x.stop) for y, x in ndimage.find_objects(labels)]
+    np.testing.assert_array_equal(np.c_[found.top, found.bottom, found.left, found.right], boxes)
+    for name, reference in (("mean", ndimage.mean), ("min", ndimage.minimum), ("max", ndimage.maximum)):
+        np.testing.assert_allclose(found[f"{name}_intensity"], reference(image, labels, numbers))
+    painted = fv.load("labels").run(**split)
+    np.testing.assert_array_equal(painted["labels"], labels)
+    np.testing.assert_array_equal(painted["mask"], labels > 0)
+    assert painted["regions"].identical(found)
+
+
+def test_moments_and_float_intensity_equal_scikit_image():
+    image = blobs((120, 140)) / 91.7 - 1
+    found = fv.measure_regions(image > 0.8, image, min_area=20).compute(tile=33)
+    reference = [each for each in measure.regionprops(measure.label(image > 0.8), image) if each.area >= 20]
+    for column, name in (
+        ("major_axis", "axis_major_length"),
+        ("minor_axis", "axis_minor_length"),
+        ("mean_intensity", "intensity_mean"),
+        ("max_intensity", "intensity_max"),
+    ):
+        np.testing.assert_allclose(found[column], [each[name] for each in reference], rtol=1e-7)
+    turns = found.angle.values - np.degrees([each.orientation for each in reference]) - 90
+    np.testing.assert_allclose((turns + 90) % 180, 90, atol=1e-6)
+
+
+def test_moments_of_a_region_longer_than_32768_pixels():
+    mask = np.ones((2, 70_001), bool)
+    whole, tiled = (fv.measure_regions(mask).compute(tile=tile) for tile in (10**6, 9000))
+    assert tiled.identical(whole)
+    assert tiled.xx.item() == pytest.approx(np.arange(70_001).var())
+
+
+def test_level_and_area_limits():
+    image = blobs((150, 150))
+    areas = np.bincount(ndimage.label(image > 170, EIGHT)[0].ravel())[1:]
+    result = fv.load("regions").run(images=image, level=170, min_area=10, max_area=150, tile=40)
+    np.testing.assert_array_equal(result["regions"].area, areas[(areas >= 10) & (areas <= 150)])
+    assert [node.name for node in result.nodes] == ["mask", "regions"]
+
+
+def discs(centres, radius=12, shape=(90, 130)):
+    y, x = np.indices(shape)
+    return np.any([np.hypot(x - cx, y - cy) < radius for cx, cy in centres], axis=0)
+
+
+def test_watershed_parts_touching_discs():
+    centres = [(30, 20), (100, 25), (49, 29), (41, 49), (90, 70)]
+    found = fv.measure_objects(fv.split_touching(discs(centres), largest=60)).compute(tile=40)
+    np.testing.assert_allclose(np.c_[found.x, found.y], centres, atol=1)
+    assert found.area.sum() == discs(centres).sum()
+
+
+@pytest.mark.parametrize("tile", [25, 2048])
+def test_a_clump_larger_than_declared_is_an_error(tile):
+    with pytest.raises(fv.InputError, match="over 30 pixels across"):
+        fv.split_touching(discs([(30, 30), (50, 30)]), largest=30).compute(tile=tile)
