@@ -18,7 +18,7 @@ def _dask_image(mask, image):
     import dask.array
     from dask_image import ndmeasure
 
-    chunked = dask.array.from_array(mask, 512)
+    chunked = dask.array.from_array(mask, 128)
     labels, count = ndmeasure.label(chunked, np.ones((3, 3)))
     numbers = np.arange(1, count.compute(scheduler="synchronous") + 1)
     measures = ndmeasure.area(chunked, labels, numbers), ndmeasure.center_of_mass(chunked, labels, numbers)
@@ -44,6 +44,6 @@ def run(data):
             peers,
             "6 times",
         )
-    for name, peer, side in (("scikit-image", _scikit_image, 4096), ("dask-image", _dask_image, 1024)):
+    for name, peer, side in (("scikit-image", _scikit_image, 4096), ("dask-image", _dask_image, 256)):
         took = seconds(lambda peer=peer, side=side: peer(mask[:side, :side], image[:side, :side]), 1)
         show(f"{name}, {side}²", f"{side**2 / 1e6 / took:.2f} Mpx/s")

@@ -73,7 +73,8 @@ def cache(data):
                     graph.run(workers=1, cache=store)
                     first.append(time.perf_counter() - started)
                 again = seconds(lambda g=graph, s=store: g.run(workers=1, cache=s), 3)
-                figure = f"first {min(first) / bare:.2f} times a run without ({bare:.2f} s), rerun {again / min(first):.0%}"
+                figure = f"first {min(first) / bare:.2f} times a run without ({bare:.2f} s), "
+                figure += f"rerun {again / min(first):.0%}"
                 show(f"{name}, {label}", figure, target="1.5 times; 10%")
 
 
@@ -128,7 +129,8 @@ def gigapixel(data):
                 _, memory = _measured("run", name, path, *models, *options)
                 rates[side] = json.loads(Path(folder, "out/run.json").read_text())["seconds"] / side**2
                 shutil.rmtree(f"{folder}/cache")
-            figure = f"{memory:.0f} MB, {rates[32768] * 32768**2:.1f} s, {rates[32768] / rates[8192]:.2f} times the time per pixel at 8192²"
+            figure = f"{memory:.0f} MB, {rates[32768] * 32768**2:.1f} s, "
+            figure += f"{rates[32768] / rates[8192]:.2f} times the time per pixel at 8192²"
             show(f"{name}, 32768² TIFF, cache on", figure, target="1,000 MB; 1.3 times")
 
 
@@ -158,7 +160,8 @@ def cluster(data):
                     for f in Store(store).files()
                     if f.address and f.address.tile_size and not f.address.layers
                 )
-                figure = f"{tasks / 64:.1f} tasks and {seams / 64e3:.0f} kB of seams a tile, {work / tasks * 1e3:.1f} ms a task, "
+                figure = f"{tasks / 64:.1f} tasks and {seams / 64e3:.0f} kB of seams a tile, "
+                figure += f"{work / tasks * 1e3:.1f} ms a task, "
                 show(
                     f"{name}, 16384²",
                     f"{figure}{central / tasks * 1e3:.1f} ms centrally: {work / central:.0f} workers",

@@ -52,9 +52,7 @@ def find_ops(plugins: Iterable[Plugin] = ()) -> dict[str, Node]:
         loaded = plugin if isinstance(plugin, Node | types.ModuleType) else _load_file(Path(plugin))
         for node in [loaded] if isinstance(loaded, Node) else vars(loaded).values():
             if isinstance(node, Node) and ops.setdefault(node.op, node) is not node:
-                raise GraphError(
-                    f"two nodes are called '{node.op}'; rename the one in {node.function.__code__.co_filename}"
-                )
+                raise GraphError(f"two nodes are called '{node.op}'; rename yours")
     return ops
 
 

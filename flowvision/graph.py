@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import fields, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -152,7 +152,7 @@ class Graph:
         return Run(blueprint, bound._sources, Options(**options), self._memo), variants
 
 
-def _sources_of(value: Any, kind: Any) -> Sequence[Source]:
+def _sources_of(value: Any, kind: Any) -> tuple[Source, ...]:
     if isinstance(value, Lazy):
         if not getattr(value.producer, "sources", None):
             raise GraphError(

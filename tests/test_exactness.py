@@ -99,7 +99,9 @@ def test_find2d_with_any_tiles_shards_and_model_order(seed):
 def test_points_arcs_and_groups(seed):
     points = fv.detect_edges(blobs((150, 170), seed, 4.0), sigma=0.6 + seed / 2)
     segments = fv.segment(fv.link_edges(points))
-    graph = fv.Graph({"points": points, "segments": segments, "groups": fv.group(segments, reach=12)})
+    graph = fv.Graph(
+        {"points": points, "segments": segments, "groups": fv.group(segments, reach=12, min_significance=0)}
+    )
     whole = graph.run()
     assert whole["groups"].sizes["row"] > 10
     assert_same(whole, graph.run(tile=23 + 14 * seed))

@@ -159,9 +159,8 @@ def run_graph(graph: Graph, sweep: dict[str, list[Any]], values: dict[str, Any])
     )
     counts = "".join(f", {count} rows of {name}" for name, count in written.rows.items())
     if len(written.failed) < max(written.images, 1):
-        click.echo(
-            f"{written.images} image{'s' * (written.images != 1)}{counts}; {computed} pieces computed, {cached} cached."
-        )
+        images = f"{written.images} image{'s' * (written.images != 1)}"
+        click.echo(f"{images}{counts}; {computed} pieces computed, {cached} cached.")
         click.echo("\n".join(file for file in written.files if not file.endswith(".ome.zarr")))
     causes = [f"{image}: {cause}" for image, cause in written.failed.items()]
     if len(causes) > 1 or (causes and written.images > 1):

@@ -5,7 +5,6 @@ from __future__ import annotations
 import json
 import os
 import time
-import uuid
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -13,13 +12,13 @@ from dataclasses import asdict, dataclass
 from importlib.metadata import version
 from typing import Any
 
-import fsspec
 import numpy as np
 
 from flowvision.delivery.rows import NodeRecord, blocks_of, labelled_columns, node_records, shown_choice
 from flowvision.engine.blueprint import IMAGES, Ref
 from flowvision.engine.errors import GraphError, StorageError, describe, unknown
 from flowvision.engine.evaluation import Evaluation
+from flowvision.engine.places import locate, own_name, remove_abandoned
 from flowvision.engine.rasters import Image
 from flowvision.engine.run import ItemResult, Run
 from flowvision.engine.sweep import Variant
@@ -30,6 +29,7 @@ from flowvision.views.overlay import Thumbnail, thumbnail
 from flowvision.views.report import SHOWN_IMAGES, Preview, render_report
 
 FORMAT_VERSION = 1
+DRAFT_PREFIX = ".flowvision-draft-"
 MARKER = ".unfinished"
 
 
@@ -80,7 +80,7 @@ class _Take:
 
 
 def _exists(url: str) -> bool:
-    filesystem, path = fsspec.url_to_fs(url)
+    filesystem, path = locate(url)
     return bool(filesystem.exists(path))
 
 
@@ -101,8 +101,9 @@ class Folder:
             report,
             variants,
         )
-        self.filesystem, self.path = fsspec.url_to_fs(self.url)
-        self.draft = f"{self.path}/.flowvision-draft-{uuid.uuid4().hex}"
+        self.filesystem, self.path = locate(self.url)
+        self.draft = f"{self.path}/{DRAFT_PREFIX}{own_name()}"
+        self.draft_url = self.filesystem.unstrip_protocol(self.draft).removeprefix("file://")
         self.files: list[str] = []
         self.rows: Counter[str] = Counter()
         self.failed: dict[str, str] = {}
@@ -110,12 +111,13 @@ class Folder:
 
     def _draft_url(self, name: str) -> str:
         self.files.append(name)
-        return f"{self.filesystem.unstrip_protocol(self.draft)}/{name}"
+        return f"{self.draft_url}/{name}"
 
     @contextmanager
     def _drafting(self) -> Iterator[None]:
         try:
             self.filesystem.makedirs(self.draft, exist_ok=True)
+            remove_abandoned(self.filesystem, f"{self.path}/{DRAFT_PREFIX}")
             self.filesystem.pipe_file(f"{self.draft}/{MARKER}", b"")
             try:
                 yield
@@ -176,9 +178,7 @@ class Folder:
     def _write_images(self, run: Run, tables: list[Variant], rasters: list[Variant]) -> None:
         tables, rasters = ([v for v in each if run.blueprint.axes[v.ref.name]] for each in (tables, rasters))
         stems = short_names([next(iter(item.values())) for item in run.items[IMAGES]]) if rasters else []
-        take = _Take(
-            tables, rasters, self.filesystem.unstrip_protocol(self.draft), stems, SHOWN_IMAGES * self.report
-        )
+        take = _Take(tables, rasters, self.draft_url, stems, SHOWN_IMAGES * self.report)
         statuses = CsvWriter(self._draft_url("images.csv"))
         for item in run.each(IMAGES, take, [variant.ref for variant in tables + rasters]):
             counts = self._write_image(item, tables)

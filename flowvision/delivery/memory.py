@@ -72,7 +72,8 @@ class FailedImagesError(FlowvisionError):
     def __init__(self, result: Result) -> None:
         causes = [f"{name}: {describe(error)}" for name, error in list(result.failed.items())[:5]]
         super().__init__(
-            f"{len(result.failed)} of the images failed; the others are in this error's result. {'; '.join(causes)}"
+            f"{len(result.failed)} of the images failed; the others are in this error's result. "
+            + "; ".join(causes)
         )
         self.result = result
 

@@ -6,10 +6,8 @@ import json
 import math
 import os
 import re
-import socket
 import threading
 import time
-import uuid
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -18,13 +16,14 @@ from typing import Any
 
 from flowvision.engine.codec import describe_encoded
 from flowvision.engine.errors import GraphError, StorageError
+from flowvision.engine.places import is_abandoned, own_name
 from flowvision.engine.store import RECORD, Store, StoredFile
 
 DEFAULT_LIMIT = "20GB"
 HEARTBEAT_SECONDS = 60
 LEASE_SECONDS = 10 * HEARTBEAT_SECONDS
 CLOCK_SLACK_SECONDS = 0.05  # File times follow a coarser clock than time.time().
-LEASE_NAME = re.compile(r"/[0-9a-f]{32}\.lease$")
+LEASE_NAME = re.compile(r"-[0-9a-f]{32}\.lease$")
 
 
 def size_limit() -> int:
@@ -124,13 +123,13 @@ class Cache:
             self._write_json(self._usage_path, usage + written)
 
     def _oldest_live_run(self) -> float:
-        import psutil
-
         starts = [math.inf]
         for path in filter(LEASE_NAME.search, self.store.filesystem.find(f"{self.store.root}/live")):
-            host, process, started, renewed = self._read_json(path) or (None, 0, 0, 0)
-            has_died = host == socket.gethostname() and not psutil.pid_exists(process)
-            if has_died or time.time() - renewed > LEASE_SECONDS:
+            started, renewed = self._read_json(path) or (0, 0)
+            if (
+                is_abandoned(path.rpartition("/")[2].removesuffix(".lease"))
+                or time.time() - renewed > LEASE_SECONDS
+            ):
                 self.store.remove([path])
             else:
                 starts.append(started - CLOCK_SLACK_SECONDS)
@@ -148,13 +147,13 @@ class Cache:
     def lease(self) -> Iterator[None]:
         """While this is held, whatever has been used or written since it began is spared."""
         path, started, ended = (
-            f"{self.store.root}/live/{uuid.uuid4().hex}.lease",
+            f"{self.store.root}/live/{own_name()}.lease",
             time.time(),
             threading.Event(),
         )
 
         def renew() -> None:
-            self._write_json(path, [socket.gethostname(), os.getpid(), started, time.time()])
+            self._write_json(path, [started, time.time()])
 
         def keep_alive() -> None:
             while not ended.wait(HEARTBEAT_SECONDS):

@@ -181,9 +181,9 @@ class _Walk:
         distinct = list({id(entry): entry for entry in reached}.values())
         return bodies, [self.visit(entry, names) for entry in distinct], self.visit(reached[:2])
 
-    def imported(self, name: str, level: str, function: types.FunctionType) -> types.ModuleType | None:
+    def imported(self, name: str, level: object, function: types.FunctionType) -> types.ModuleType | None:
         """The module that an import inside a function will load."""
-        dots = "." * int(level) if str(level).isdigit() else ""
+        dots = "." * int(str(level)) if str(level).isdigit() else ""
         try:
             return importlib.import_module(dots + name, function.__globals__.get("__package__"))
         except ImportError:

@@ -150,7 +150,7 @@ class Node:
             raise GraphError(f"{self.op} got '{min(twice)}' twice")
         call = self.connect(given | named)
         values = [Lazy(call, index) for index in range(len(self.outputs))]
-        return values[0] if "" in self.outputs else namedtuple("Outputs", self.outputs)(*values)
+        return values[0] if "" in self.outputs else namedtuple("Outputs", self.outputs)._make(values)  # type: ignore[attr-defined]
 
     def connect(self, given: Mapping[str, Any], name: str | None = None) -> Call:
         """Check what is given against the declaration, and fill in the defaults."""
@@ -184,8 +184,8 @@ class Node:
             )
         if not fits(value.kind, argument.kind):
             raise GraphError(
-                f"'{name}' needs {type_name(argument.kind)}, but {value.origin} gives {type_name(value.kind)}; "
-                f"connect something that gives {type_name(argument.kind)}"
+                f"'{name}' needs {type_name(argument.kind)}, but {value.origin} gives "
+                f"{type_name(value.kind)}; connect something that gives {type_name(argument.kind)}"
             )
         return value
 

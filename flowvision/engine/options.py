@@ -36,7 +36,7 @@ class Options:
         for name in ("tile", "workers", "shards", "sample"):
             value = getattr(self, name)
             if (value is not None or name == "tile") and not (
-                isinstance(value, numbers.Integral) and value >= 1
+                isinstance(value, numbers.Integral) and int(value) >= 1
             ):
                 raise GraphError(f"{name} must be a whole number, 1 or more, not {value!r}")
         if self.cache is not None and not isinstance(self.cache, str | os.PathLike):

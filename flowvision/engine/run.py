@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import operator
+import os
 import random
 import tempfile
 import uuid
@@ -23,6 +24,7 @@ from flowvision.engine.fingerprint import digest, package_digest
 from flowvision.engine.history import write_history
 from flowvision.engine.options import Options
 from flowvision.engine.outcome import Outcome
+from flowvision.engine.places import own_name, remove_abandoned
 from flowvision.engine.runners import Runner, open_runner
 from flowvision.engine.sources import Restricted, Source
 from flowvision.engine.store import RECORD, Store
@@ -35,6 +37,7 @@ Extract = Callable[[Evaluation, int], Any]
 # The latest result of each step that depends on no image: what it was made from, its outcome and its key.
 Memo = dict[str, tuple[list[object], Outcome, str]]
 
+SCRATCH_PREFIX = "flowvision-scratch-"
 LARGEST_BATCH = 8
 LARGEST_BATCHED_PIXELS = 2**24
 
@@ -63,10 +66,14 @@ class Run:
         )
         if IMAGES in self.items:
             self.items[IMAGES] = _part_of(self.items[IMAGES], options)
-        cache = None if options.cache is None else Store(options.cache)
+        # Workers may have another working folder.
+        url = None if options.cache is None else os.fspath(options.cache)
+        cache = (
+            None if url is None else Store(url if "://" in url else os.path.abspath(os.path.expanduser(url)))
+        )
         # Workers share the cache, so it is the best place for their scratch data too.
         parent = cache.url if cache and options.scheduler is not None else tempfile.gettempdir()
-        scratch = Store(f"{parent}/flowvision-scratch-{uuid.uuid4().hex}")
+        scratch = Store(f"{parent}/{SCRATCH_PREFIX}{own_name()}")
         forced = blueprint.downstream(options.force)
         self.context = Context(
             blueprint, options.tile, options.shards, cache, scratch, forced, options.keep_statistics
@@ -105,6 +112,7 @@ class Run:
         if scratch.filesystem.exists(folder := scratch.root.rpartition("/")[0]):
             with suppress(OSError):
                 scratch.filesystem.rm(folder, recursive=True)
+            remove_abandoned(scratch.filesystem, f"{folder.rpartition('/')[0]}/{SCRATCH_PREFIX}")
 
     def _check_cluster(self) -> None:
         """Before any work: the workers run this code, and see the files that this process writes."""

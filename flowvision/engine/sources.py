@@ -116,7 +116,7 @@ class ArraySource(Source):
             # This already runs in a task, so the array's own graph must not start a scheduler.
             part = part.compute(scheduler="synchronous")
         if np.ma.is_masked(part):
-            return grey_patch(part.data, box, ~np.atleast_3d(part.mask).any(axis=2))
+            return grey_patch(part.data, box, np.logical_not(np.atleast_3d(part.mask).any(axis=2)))
         return grey_patch(np.asarray(part), box)
 
     def content_digest(self, memory: Store | None) -> str:
@@ -133,12 +133,12 @@ class ArraySource(Source):
         import dask.array
         import zarr
 
-        array = getattr(self.array, "data", None) if hasattr(self.array, "dims") else self.array
+        array: Any = getattr(self.array, "data", None) if hasattr(self.array, "dims") else self.array
         is_lazy = isinstance(array, dask.array.Array)
         if not is_lazy and (type(array) is not np.ndarray or array.nbytes < 2**24):
             return self
         chunks = (1024, 1024, *self.array.shape[2:])
-        copy = zarr.create_array(folder, shape=self.array.shape, dtype=self.array.dtype, chunks=chunks)
+        copy: Any = zarr.create_array(folder, shape=self.array.shape, dtype=self.array.dtype, chunks=chunks)
         if is_lazy:
             dask.array.store(dask.array.rechunk(array, chunks), copy, lock=False, scheduler=client)
         else:

@@ -16,13 +16,13 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-import fsspec
 import google_crc32c
 import numpy as np
 from fsspec.implementations.local import LocalFileSystem
 
 from flowvision.engine.codec import decode, encode
 from flowvision.engine.errors import StorageError
+from flowvision.engine.places import locate
 from flowvision.engine.values import Array
 
 FORMAT_VERSION = 1
@@ -67,8 +67,8 @@ class Store:
 
     def __init__(self, url: str | os.PathLike[str]) -> None:
         self.url = os.fspath(url)
-        self.filesystem, root = fsspec.url_to_fs(self.url)
-        self.root = f"{root.rstrip('/')}/{FOLDER}"
+        self.filesystem, root = locate(self.url)
+        self.root = f"{root}/{FOLDER}"
         self.is_local = isinstance(self.filesystem, LocalFileSystem)
         self._prepared: set[str] = set()
 

@@ -18,12 +18,16 @@ SPAN = [("start", "i8"), ("count", "i8")]
 
 def records(**columns: Any) -> Array:
     """A structured array from equally long columns."""
-    return np.rec.fromarrays(list(columns.values()), names=list(columns)).view(np.ndarray)
+    arrays = {name: np.asarray(column) for name, column in columns.items()}
+    rows = np.empty(len(next(iter(arrays.values()))), [(name, array.dtype) for name, array in arrays.items()])
+    for name, array in arrays.items():
+        rows[name] = array
+    return rows
 
 
 def pixel_keys(x: Array, y: Array) -> Array:
     """One integer per pixel, rising in raster order."""
-    return (y.astype(np.int64) << 32) + x
+    return (y.astype(np.int64) << 32) + x  # type: ignore[no-any-return]
 
 
 def join_records(arrays: Sequence[Array]) -> Array:

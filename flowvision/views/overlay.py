@@ -61,7 +61,7 @@ def _reduced(ref: Ref, grid: Grid, step: int, task: Task, index: int) -> Patch:
 def _stretched(pixels: Array) -> Array:
     finite = pixels[np.isfinite(pixels)].astype(float)
     low, high = (finite.min(), finite.max()) if finite.size else (0.0, 1.0)
-    return np.nan_to_num((pixels - low) * (255 / ((high - low) or 1))).astype(np.uint8)  # type: ignore[no-any-return]
+    return np.nan_to_num((pixels - low) * (255 / ((high - low) or 1))).astype(np.uint8)
 
 
 class Overlay:

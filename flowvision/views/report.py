@@ -64,6 +64,8 @@ def render_report(blueprint: Blueprint, record: dict[str, Any], previews: list[P
     }
     page = jinja2.Template(Path(__file__).with_name("report.html.jinja").read_text("utf-8"), autoescape=True)
     drawing = _data_url("image/svg+xml", draw_graph(blueprint, "svg", notes))
-    return page.render(
-        run=record, drawing=drawing, previews=previews, failures=record["failed"][:SHOWN_FAILURES]
+    return str(
+        page.render(
+            run=record, drawing=drawing, previews=previews, failures=record["failed"][:SHOWN_FAILURES]
+        )
     )

@@ -14,7 +14,7 @@ import flowvision as fv
 from tests.scenes import blobs, save
 
 READERS = {
-    "csv": lambda url: pandas.read_csv(url, float_precision="round_trip"),
+    "csv": lambda url: pandas.read_csv(url, engine="pyarrow"),
     "parquet": pandas.read_parquet,
     "zarr": lambda url: xarray.open_zarr(url, consolidated=False).to_dataframe(),
 }

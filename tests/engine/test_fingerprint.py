@@ -48,7 +48,8 @@ closure, bound = make(50), functools.partial(max, 60)
 @fv.node(halo=1)
 def mine(image: fv.Image) -> fv.Image:
     from own_lazy import late
-    return helper(image), SETTINGS.shifted(), cached(), compiled(1), closure(), bound(0), own_tools.tool(), late()
+    near = helper(image), SETTINGS.shifted(), cached(), compiled(1)
+    return near, closure(), bound(0), own_tools.tool(), late()
 """
 FILES = {
     "plugin.py": PLUGIN,
@@ -105,7 +106,8 @@ def test_comments_and_unused_code_do_not(edited, old, new):
 
 def test_it_is_the_same_in_another_process(edited):
     expected = edited()
-    script = "from flowvision import catalog; from flowvision.engine.fingerprint import fingerprint as f; print(f(catalog.find_ops(['plugin.py'])['mine']))"
+    script = "from flowvision import catalog; from flowvision.engine.fingerprint import fingerprint as f; "
+    script += "print(f(catalog.find_ops(['plugin.py'])['mine']))"
     printed = subprocess.check_output(
         [sys.executable, "-c", script], env=os.environ | {"PYTHONHASHSEED": "5"}, text=True
     )

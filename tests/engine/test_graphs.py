@@ -73,7 +73,8 @@ def test_mistakes_in_python(build, message):
             r"node 'out' \(otsu\).*needs Histogram, but the input 'images' gives Image",
         ),
         (
-            'out = { op = "threshold", image = "images", level = "a" }\na = { op = "otsu", histogram = "out" }',
+            'out = { op = "threshold", image = "images", level = "a" }\n'
+            'a = { op = "otsu", histogram = "out" }',
             "cycle, (out|a) -> ",
         ),
         (

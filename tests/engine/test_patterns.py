@@ -170,9 +170,9 @@ def test_the_value_range_of_a_derived_image_is_measured(split):
 
 
 def test_invalid_pixels_spread_by_the_halo(split):
-    image = IMAGE / 1.0
-    image[30, 58] = np.nan
-    valid = fv.threshold(median(np.ma.masked_invalid(image).astype(np.uint8)), -1).compute(**split)
+    image = np.ma.masked_array(IMAGE, False)
+    image[30, 58] = np.ma.masked
+    valid = fv.threshold(median(image), -1).compute(**split)
     assert np.argwhere(~valid.values).tolist() == [[y, x] for y in range(28, 33) for x in range(56, 61)]
 
 

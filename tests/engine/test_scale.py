@@ -91,7 +91,7 @@ def test_memory_does_not_follow_the_size_of_the_image(name, monkeypatch):
     monkeypatch.setattr("flowvision.io.tables.BUFFERED_ROWS", 500)
     monkeypatch.setattr(tempfile, "tempdir", os.getcwd())
     peaks = []
-    for repeats in (2, 2, 32):
+    for repeats in (2, 8, 40):
         tifffile.imwrite(
             "tall.tif",
             np.tile(blobs((256, 1024), sigma=6), (repeats, 1)),
@@ -171,15 +171,21 @@ def test_find2d_on_a_cluster_gives_the_same_table(cluster, tmp_path):
 
 def test_pixels_do_not_pass_through_the_client(cluster, monkeypatch):
     tifffile.imwrite("image.tif", IMAGE, tile=(32, 32))
-    lazy = dask.array.from_array(IMAGE, 50).map_blocks(
-        lambda block, home=os.getpid(): block + 0 // (os.getpid() - home), dtype="u1", meta=IMAGE[:0, :0]
-    )  # noqa: B008
+    client = os.getpid()
+
+    def on_a_worker(block):
+        assert os.getpid() != client
+        return block
+
+    lazy = dask.array.from_array(IMAGE, 50).map_blocks(on_a_worker, meta=IMAGE[:0, :0])
     expected = fv.load("labels").run(images=IMAGE)
     monkeypatch.setattr(
         "flowvision.engine.rasters.Patch.of", lambda *_: pytest.fail("the client read pixels")
     )
     for image in ("image.tif", lazy):
-        fv.load("labels").write("out", images={"one": image}, tile=64, scheduler=cluster, cache="cache")
+        fv.load("labels").write(
+            "out", images={"one": image}, tile=64, scheduler=cluster, cache="cache", report=False
+        )
         stored = dask.array.from_zarr(str(next(Path("out/labels").iterdir()) / "0"))
         np.testing.assert_array_equal(stored, expected["labels"])
 

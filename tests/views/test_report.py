@@ -41,8 +41,16 @@ def test_every_kind_of_result_is_drawn():
     scene = photograph((200, 260), [(gear, 150, 90, 0, 1, 220)])
     points, mask = fv.detect_edges(scene), fv.threshold(scene, 150)
     segments = fv.segment(chains := fv.link_edges(points))
-    for value in (points, chains, segments, fv.group(segments), mask, fv.measure_regions(mask)):
+    for value in (
+        points,
+        chains,
+        segments,
+        fv.group(segments, min_significance=0),
+        mask,
+        fv.measure_regions(mask),
+    ):
         picture = np.array(fv.Graph({"value": value}).write("out", tile=100).previews[0].overlay.picture)
         y, x = np.nonzero(np.ptp(picture, axis=2) > 30)
-        assert abs(x.mean() / picture.shape[1] * 260 - 150) < 15, value
-        assert abs(y.mean() / picture.shape[0] * 200 - 90) < 15, value
+        zoom = picture.shape[1] / 260
+        assert len(x) > 500, value
+        assert max(abs(x / zoom - 150).max(), abs(y / zoom - 90).max()) < 73, value

@@ -41,9 +41,7 @@ def _join_chains(fragments: Table, starts: Array, high: float, min_points: int) 
     links = np.full((len(keys), 2), NONE, np.int32)
     links[:, AHEAD] = successors
     links[successors[successors != NONE], BEHIND] = np.flatnonzero(successors != NONE)
-    rows, points, _ = trace(
-        read_only(fragments.items.take(order)), links, tuple(EVERYWHERE), high, min_points
-    )
+    rows, points, _ = trace(read_only(fragments.items.take(order)), links, EVERYWHERE, high, min_points)
     return Chains(rows, points)
 
 
@@ -60,12 +58,12 @@ def link_edges(
     Two points link if each is the other's nearest along the edge, so chains never branch. A weak edge
     is followed for any distance from one strong point.
     """
-    rows, linked, contacts = trace(points.rows, choose_links(points.rows), tuple(tile.core), high, min_points)
+    rows, linked, contacts = trace(points.rows, choose_links(points.rows), tile.core, high, min_points)
     chains = Chains(rows, linked)
     return Fragments(chains.where(~rows["open"]), chains.where(rows["open"]), contacts)
 
 
 def chains_of(points: Array, high: float, min_points: int) -> Chains:
     """The chains of a whole, small image's points."""
-    rows, linked, _ = trace(points, choose_links(points), tuple(EVERYWHERE), high, min_points)
+    rows, linked, _ = trace(points, choose_links(points), EVERYWHERE, high, min_points)
     return Chains(rows, linked)

@@ -71,34 +71,58 @@ def _segment_chains(
     pending = np.empty(longest + 2, np.int64)
     segments, count = np.empty(total // (FEWEST_POINTS - 1) + 1, SEGMENT), 0
     for chain in chains:
-        size = _lay_out(points[chain.start : chain.start + chain.count], chain.closed, path, contrasts)
+        own = points[chain.start : chain.start + chain.count]
+        size, cut, found = len(own) + chain.closed, _farthest(own) if chain.closed else 0, 0
         if size < FEWEST_POINTS:
             continue
-        _grow_tree(path[:size], arcs, tree)
-        for stretch in chosen[: _choose(path, arcs, tree, pending, chosen)]:
-            row = segments[count]
+        for _ in range(2):
+            _lay_out(own, cut, path[:size], contrasts)
+            _grow_tree(path[:size], arcs, tree)
+            found = _choose(path, arcs, tree, pending, chosen)
+            # A closed chain that was not cut at a corner is cut once more, from a true break.
+            leaving, arriving = path[3] - path[0], path[size - 1] - path[size - 4]
+            if (
+                not chain.closed
+                or found == 1
+                or dot(leaving, arriving) < 0.85 * length(leaving) * length(arriving)
+            ):
+                break
+            cut = (cut + chosen[0].last) % len(own)
+        kept = 0
+        for stretch in chosen[:found]:
             # Lowe 4.3 tries stretches at every scale that overlap by half: about two per point.
-            row.significance = significance(-stretch.evidence, 2.0 * size)
-            if row.significance >= min_significance:
-                row.ax, row.ay = chain.ax, chain.ay
-                _describe(stretch, path, contrasts, row)
-                count += row.length >= min_length
+            stretch.best = significance(-stretch.evidence, 2.0 * size)
+            if stretch.best >= min_significance:
+                chosen[kept] = stretch
+                kept += 1
+        for index in range(kept):
+            row = segments[count]
+            row.ax, row.ay, row.significance = chain.ax, chain.ay, chosen[index].best
+            free = (
+                chosen[index - 1].last if index else 0,
+                chosen[index + 1].first if index + 1 < kept else size - 1,
+            )
+            _describe(chosen[index], path, free, contrasts, row)
+            count += row.length >= min_length
     return segments[:count].copy()
 
 
 @kernel
-def _lay_out(points: Array, is_closed: bool, path: Array, contrasts: Array) -> int:
-    """A closed chain is cut at the point farthest from its start, which is a corner if it has any."""
-    cut, farthest = 0, 0.0
-    if is_closed:
-        for index in range(len(points)):
-            offset = position(points[index]) - position(points[0])
-            if dot(offset, offset) > farthest:
-                cut, farthest = index, dot(offset, offset)
-    for step in range(len(points) + is_closed):
+def _farthest(points: Array) -> int:
+    """The point farthest from the first, which is a corner if the chain has any."""
+    best, farthest = 0, 0.0
+    for index in range(len(points)):
+        offset = position(points[index]) - position(points[0])
+        if dot(offset, offset) > farthest:
+            best, farthest = index, dot(offset, offset)
+    return best
+
+
+@kernel
+def _lay_out(points: Array, cut: int, path: Array, contrasts: Array) -> None:
+    for step in range(len(path)):
         point = points[cut + step - len(points) * (cut + step >= len(points))]
         path[step], contrasts[step] = position(point), math.sqrt(squared_contrast(point))
-    return len(points) + is_closed
 
 
 @kernel
@@ -214,7 +238,8 @@ def _try_arc(points: Array, stretch: Any) -> None:
 
 
 @kernel
-def _describe(stretch: Any, path: Array, contrasts: Array, row: Any) -> None:
+def _describe(stretch: Any, path: Array, free: tuple[int, int], contrasts: Array, row: Any) -> None:
+    """A line also takes the points that lie on it, within `free`, where a corner rounds off."""
     points = path[stretch.first : stretch.last + 1]
     start, end = points[0], points[-1]
     if stretch.radius:
@@ -226,6 +251,12 @@ def _describe(stretch: Any, path: Array, contrasts: Array, row: Any) -> None:
         # The end points often round a corner, so they are left out of the fit.
         mean, _, squares, _ = _scatter(points[1:-1])
         direction = cmath.sqrt(squares * (1 / length(squares))) if squares else 1 + 0j
+        first, last = stretch.first, stretch.last
+        while first > free[0] and abs(cross(direction, path[first - 1] - mean)) < 2 * PRECISION:
+            first -= 1
+        while last < free[1] and abs(cross(direction, path[last + 1] - mean)) < 2 * PRECISION:
+            last += 1
+        start, end = path[first], path[last]
         start, end = (
             mean + direction * dot(start - mean, direction),
             mean + direction * dot(end - mean, direction),

@@ -5,8 +5,11 @@ Points are only ever visited in raster order: each extends the stretch of a neig
 Only the stretches, which are far fewer, are walked.
 """
 
+from typing import Any
+
 import numpy as np
 
+from flowvision.engine.boxes import Box
 from flowvision.engine.patterns.stitch import CONTACT
 from flowvision.engine.tables import ANCHOR, BOUNDS, SPAN
 from flowvision.engine.values import Array
@@ -26,11 +29,10 @@ STRETCH = np.dtype(
     + [("strongest", "f4"), ("reach", "i4", (2,)), ("beyond", "i4", (2,))]
 )
 OUTSIDE = 0  # The stretch of all points that are not in the core.
-Core = tuple[int, int, int, int]
 
 
 @inlined
-def _offer(best: Array, point: np.uint64, side: np.uint64, distance: np.uint64, partner: np.uint64) -> None:
+def _offer(best: Array, point: Any, side: np.uint64, distance: np.uint64, partner: Any) -> None:
     """Distance and partner share a word, so the nearest wins and the earliest breaks a tie."""
     best[point, side] = min(best[point, side], (distance << np.uint64(32)) | partner)
 
@@ -74,25 +76,30 @@ def _choose_links(points: Array, best: Array, links: Array) -> None:
                 _offer(best, index, side, distance, partner)
                 _offer(best, partner, np.uint64(1) - side, distance, index)
     for index in range(np.uint64(count)):
-        for side in range(2):
-            chosen = np.uint64(np.uint32(best[index, side]))
-            answer = np.uint64(np.uint32(best[min(chosen, np.uint64(count - 1)), 1 - side]))
-            links[index, side] = np.int32(chosen) if answer == index else NONE
+        for way in range(2):
+            chosen = np.uint64(np.uint32(best[index, way]))
+            answer = np.uint64(np.uint32(best[min(chosen, np.uint64(count - 1)), 1 - way]))
+            links[index, way] = np.int32(chosen) if answer == index else NONE
 
 
 @kernel
-def _grow_stretches(points: Array, links: Array, core: Core, stretches: Array, places: Array) -> int:
+def _grow_stretches(points: Array, links: Array, core: Box, stretches: Array, places: Array) -> int:
     """Counts the stretches. `places` gets each point's stretch, and its signed distance from the first."""
     count = np.uint32(1)
     places[NONE, 0], stretches[OUTSIDE].slot, stretches[OUTSIDE].is_free = OUTSIDE, NONE, False
     for index in range(np.uint32(len(points))):
         point = points[index]
         places[index, 0] = OUTSIDE
-        if not ((core[0] <= point.ax) & (point.ax < core[2]) & (core[1] <= point.ay) & (point.ay < core[3])):
+        if not (
+            (core.left <= point.ax)
+            & (point.ax < core.right)
+            & (core.top <= point.ay)
+            & (point.ay < core.bottom)
+        ):
             continue
         # NONE is huge when unsigned, so a later or missing neighbour becomes the point itself.
-        ahead = places[min(np.uint32(links[index, AHEAD]), index), 0]
-        behind = places[min(np.uint32(links[index, BEHIND]), index), 0]
+        ahead = places[np.minimum(np.uint32(links[index, AHEAD]), index), 0]
+        behind = places[np.minimum(np.uint32(links[index, BEHIND]), index), 0]
         side = np.uint32(behind == OUTSIDE)
         number = np.uint32(ahead if side else behind)
         if number == OUTSIDE:
@@ -122,9 +129,7 @@ def _grow_stretches(points: Array, links: Array, core: Core, stretches: Array, p
     return int(count)
 
 
-def trace(
-    points: Array, links: Array, core: Core, high: float, min_points: int
-) -> tuple[Array, Array, Array]:
+def trace(points: Array, links: Array, core: Box, high: float, min_points: int) -> tuple[Array, Array, Array]:
     """Follow the links inside `core`. Returns chains, their points, and the contacts of the open ones.
 
     A link that leaves the core is named by the pixel that it leads to.

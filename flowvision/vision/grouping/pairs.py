@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 import numpy as np
 
-from flowvision.engine.boxes import Tile
+from flowvision.engine.boxes import Box, Tile
 from flowvision.engine.node import node, param
 from flowvision.engine.tables import ANCHOR, Table, records
 from flowvision.engine.values import Array
@@ -23,7 +23,6 @@ PAIR = np.dtype([("relation", "i8"), ("a", "i8"), ("b", "i8"), ("place", "c16"),
 WIDEST_ANGLE = math.radians(15)
 WIDEST_SIDESTEP = 4.0  # Pixels between collinear segments, measured across them.
 SURROUND = 2  # Density is measured out to this many times the reach (Lowe 3.1.4).
-Box = tuple[int, int, int, int]
 
 
 class Groups(Table):
@@ -48,8 +47,8 @@ def group(
     accident, if the segments around it that are at least as long lay at random. Arcs pair by proximity.
     """
     index = index_boxes(segments, 2 * reach)
-    core = tuple(tile.core.opened(tile.frame))
-    pairs = _find_pairs(segments.rows, index, reach, min_significance, core, tuple(tile.frame))
+    core = tile.core.opened(tile.frame)
+    pairs = _find_pairs(segments.rows, index, reach, min_significance, core, tile.frame)
     x, y = pairs["place"].real, pairs["place"].imag
     ends = {f"{role}_{end}": segments[end][pairs[role]] for role in "ab" for end in ("x0", "y0", "x1", "y1")}
     anchors = {name: np.floor(axis).astype(kind) for (name, kind), axis in zip(ANCHOR, (x, y), strict=True)}
@@ -73,16 +72,18 @@ def _find_pairs(segments: Array, index: BoxIndex, reach: int, least: float, core
         for spot in range(3 if segments[a].curvature == 0 else 2):
             place, behind = ((start, end), (end, start), ((start + end) * 0.5, start))[spot]
             x, y = math.floor(place.real), math.floor(place.imag)
-            if not (core[0] <= x < core[2] and core[1] <= y < core[3]):
+            if not (core.left <= x < core.right and core.top <= y < core.bottom):
                 continue
             radius = SURROUND * reach
-            box = (
-                max(x - radius, frame[0]),
-                max(y - radius, frame[1]),
-                min(x + radius, frame[2]),
-                min(y + radius, frame[3]),
+            box = Box(
+                max(x - radius, frame.left),
+                max(y - radius, frame.top),
+                min(x + radius, frame.right),
+                min(y + radius, frame.bottom),
             )
-            partners = _longer(segments, a, find_touching(index, box[0], box[1], box[2], box[3], found))
+            partners = _longer(
+                segments, a, find_touching(index, box.left, box.top, box.right, box.bottom, found)
+            )
             if count + 2 * len(partners) > len(pairs):
                 pairs = np.concatenate((pairs, np.empty(len(pairs) + 2 * len(partners), PAIR)))
             density = (
@@ -113,7 +114,7 @@ def _longer(segments: Array, a: int, candidates: Array) -> Array:
 
 @inlined
 def _area(box: Box) -> int:
-    return max((box[2] - box[0]) * (box[3] - box[1]), 1)
+    return max((box.right - box.left) * (box.bottom - box.top), 1)
 
 
 @kernel
@@ -121,7 +122,7 @@ def _end_density(segments: Array, partners: Array, box: Box) -> float:
     ends = 0
     for b in partners:
         for end in _ends(segments[b]):
-            ends += box[0] <= end.real < box[2] and box[1] <= end.imag < box[3]
+            ends += box.left <= end.real < box.right and box.top <= end.imag < box.bottom
     return max(ends, 1) / _area(box)
 
 
@@ -132,8 +133,8 @@ def _length_density(segments: Array, partners: Array, box: Box) -> float:
         start, end = _ends(segments[b])
         enters, leaves = 0.0, 1.0
         for origin, step, low, high in (
-            (start.real, (end - start).real, box[0], box[2]),
-            (start.imag, (end - start).imag, box[1], box[3]),
+            (start.real, (end - start).real, box.left, box.right),
+            (start.imag, (end - start).imag, box.top, box.bottom),
         ):
             if step:
                 one, other = (low - origin) / step, (high - origin) / step

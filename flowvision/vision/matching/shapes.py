@@ -250,7 +250,7 @@ def _calibrated(outline: Outline, most: int) -> Array:
     is_found = (
         (readings["strength"] > 0) & (abs(readings["offset"]) < 1) & (readings["skew"] < 0.6 * MATCH_SKEW)
     )
-    return points[is_found]  # type: ignore[no-any-return]
+    return points[is_found]
 
 
 @kernel

@@ -12,7 +12,7 @@ from flowvision.vision.maths.solver import cross, dot
 HIGHEST_ORDER = 36
 CIRCLE = 60  # The order given to an outline that every turn maps onto itself.
 SAMPLES = 200
-SAME_DIRECTION = math.cos(math.radians(18))
+SAME_DIRECTION = math.cos(math.radians(28))  # At a corner, one point and the next differ by this much.
 
 
 @kernel

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 import numpy as np
 
-from flowvision.engine.boxes import Tile
+from flowvision.engine.boxes import Box, Tile
 from flowvision.engine.node import node, param
 from flowvision.engine.patterns import Local
 from flowvision.engine.tables import ANCHOR, BOUNDS, Table
@@ -54,7 +54,7 @@ class Hypotheses(Table):
 
 
 def _voting_reach(index: ModelIndex) -> float:
-    level_pixel = 2**index.coarsest_level
+    level_pixel = 1 << index.coarsest_level
     partners = (keys.FARTHEST + PARTNER_CELL + BASIS_CELL) * level_pixel
     return max(partners, 2 * BOX_SLACK * index.widest_radius + (4 * CAPTURE + 8) * level_pixel)
 
@@ -79,9 +79,7 @@ def hash_vote(
     views, points, found = shard.library.views, shard.library.points, []
     for level, table in shard.tables.items():
         scene = map_edges(features.rows, level)
-        found.append(
-            Hypotheses(_vote(scene, level, table, views, points, tuple(tile.core), min_support, BASELINES))
-        )
+        found.append(Hypotheses(_vote(scene, level, table, views, points, tile.core, min_support, BASELINES)))
     hypotheses = Hypotheses.concatenate(found)
     return hypotheses.take(np.lexsort((hypotheses["view"], hypotheses.keys())))
 
@@ -156,7 +154,7 @@ def _vote(
     table: HashTable,
     views: Array,
     points: Array,
-    core: tuple[int, int, int, int],
+    core: Box,
     min_support: float,
     baselines: Array,
 ) -> Array:
@@ -164,7 +162,7 @@ def _vote(
     ballots = np.zeros((2, table.first_bases[-1] * scales), np.uint16)
     found, count, equations = np.empty(64, HYPOTHESIS), 0, pose_equations()
     for basis in _strongest_per_cell(scene, BASIS_CELL)[0]:
-        if not (core[0] <= basis.x << level < core[2] and core[1] <= basis.y << level < core[3]):
+        if not (core.left <= basis.x << level < core.right and core.top <= basis.y << level < core.bottom):
             continue
         ballots[:] = 0
         _cast_votes(basis, cells, table, baselines, ballots)

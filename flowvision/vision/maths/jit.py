@@ -36,7 +36,7 @@ def _source_digest(module: str) -> str:
 @functools.cache
 def _cache_folder(module: str) -> str | None:
     """None if nothing can be written there; kernels are then compiled by each process."""
-    root = Path(numba.config.CACHE_DIR or platformdirs.user_cache_dir("flowvision"))  # type: ignore[attr-defined]
+    root = Path(numba.config.CACHE_DIR or platformdirs.user_cache_dir("flowvision"))
     folder = root / "kernels" / _source_digest(module.removeprefix("flowvision."))
     try:
         folder.mkdir(parents=True, exist_ok=True)

@@ -131,7 +131,7 @@ def _sum_grey(runs: Runs, pixels: Array, unit: float, sums: Array) -> None:
             line[x] = source[x]
         for run in range(np.uint64(runs.offsets[row]), np.uint64(runs.offsets[row + 1])):
             start, stop = np.uint64(runs.ends[run, 0]), np.uint64(runs.ends[run, 1])
-            total, filler, least, most = 0, line[start], line[start], line[start]
+            total, filler, least, most = np.int64(0), line[start], line[start], line[start]
             while start < stop:
                 count = np.uint8(min(stop - start, np.uint64(BLOCK)))
                 for x in range(np.uint64(BLOCK)):

@@ -55,9 +55,7 @@ def scene_for(pixels: Level, level: int, hypothesis: Any, margin: int) -> Scene:
         min((hypothesis.bottom >> level) + margin, pixels.top + height),
     )
     readings = np.empty(MOST_READINGS, READING)
-    return Scene(
-        pixels, level, window, np.int64(hypothesis.contrast), readings, new_profile(), pose_equations()
-    )  # type: ignore[arg-type]
+    return Scene(pixels, level, window, hypothesis.contrast, readings, new_profile(), pose_equations())
 
 
 @kernel
@@ -80,7 +78,7 @@ def is_in_place(reading: Any, distance: float) -> bool:
 
 @kernel
 def gain_of(scene: Scene, points: Array, stride: int, distance: float) -> float:
-    """The scene's contrast over the template's, averaged over the points that fit. Roots tame the outliers."""
+    """The scene's contrast over the template's, over the points that fit. Roots tame the outliers."""
     total, count = 0.0, 0
     for index in range(0, len(points), stride):
         if is_in_place(scene.readings[index], distance):

@@ -28,7 +28,7 @@ class Detections(Candidates):
 
 def _rivalry_reach(index: ModelIndex) -> float:
     """Each round lets an effect pass on through two more rivals, which overlap."""
-    return 2 * ROUNDS * (2.5 * index.widest_radius + 8 * 2**index.coarsest_level)
+    return 2 * ROUNDS * (2.5 * index.widest_radius + (8 << index.coarsest_level))
 
 
 @node(halo=_rivalry_reach)

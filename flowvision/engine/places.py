@@ -1,0 +1,47 @@
+"""Folders at a path or URL, and the temporary ones that a killed run leaves behind."""
+
+from __future__ import annotations
+
+import os
+import re
+import socket
+import uuid
+from contextlib import suppress
+from typing import Any
+
+import fsspec
+
+from flowvision.engine.errors import StorageError
+from flowvision.engine.fingerprint import digest
+
+_HOST = digest(socket.gethostname())[:8]
+
+
+def locate(url: str) -> tuple[Any, str]:
+    """The file system and the path in it."""
+    try:
+        filesystem, path = fsspec.url_to_fs(url)
+    except (ImportError, ValueError) as error:
+        raise StorageError(f"cannot use {url}: {error}") from None
+    return filesystem, path.rstrip("/")
+
+
+def own_name() -> str:
+    """A unique name that says which process chose it."""
+    return f"{_HOST}-{os.getpid()}-{uuid.uuid4().hex}"
+
+
+def is_abandoned(name: str) -> bool:
+    """Whether `own_name` gave this to a process on this machine that has since ended."""
+    import psutil
+
+    owner = re.fullmatch(rf"{_HOST}-(\d+)-[0-9a-f]{{32}}", name)
+    return owner is not None and not psutil.pid_exists(int(owner[1]))
+
+
+def remove_abandoned(filesystem: Any, prefix: str) -> None:
+    """Remove the folders called `prefix` and then an abandoned name."""
+    with suppress(OSError):
+        for path in filesystem.ls(prefix.rpartition("/")[0], detail=False):
+            if path.startswith(prefix) and is_abandoned(path.removeprefix(prefix)):
+                filesystem.rm(path, recursive=True)
