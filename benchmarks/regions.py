@@ -44,6 +44,11 @@ def run(data):
             peers,
             "6 times",
         )
+        marked = mask.view(bool)
+        own = seconds(lambda marked=marked: fv.measure_regions(marked).compute(workers=1), repeats)
+        show(
+            "  given the mask, as the peers are", f"{min(opencv, cc) / own:.1f} times, {rate / own:.0f} Mpx/s"
+        )
     for name, peer, side in (("scikit-image", _scikit_image, 4096), ("dask-image", _dask_image, 256)):
         took = seconds(lambda peer=peer, side=side: peer(mask[:side, :side], image[:side, :side]), 1)
         show(f"{name}, {side}²", f"{side**2 / 1e6 / took:.2f} Mpx/s")

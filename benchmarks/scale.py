@@ -121,16 +121,17 @@ def planning(data):
 
 def gigapixel(data):
     with tempfile.TemporaryDirectory() as folder:
-        files = {side: _mosaic_file(data, side, folder) for side in (8192, 32768)}
+        files = {side: _mosaic_file(data, side, folder) for side in (512, 8192, 32768)}
         for name in GRAPHS:
-            models, rates = ["--models", _model(data)] * (name == "find2d"), {}
-            for side, path in files.items():
+            models, took = ["--models", _model(data)] * (name == "find2d"), {}
+            for side, path in [(8192, files[8192]), *files.items()]:  # The first run compiles.
                 options = "--cache", f"{folder}/cache", "--out", f"{folder}/out", "--format", "parquet"
                 _, memory = _measured("run", name, path, *models, *options)
-                rates[side] = json.loads(Path(folder, "out/run.json").read_text())["seconds"] / side**2
+                took[side] = json.loads(Path(folder, "out/run.json").read_text())["seconds"]
                 shutil.rmtree(f"{folder}/cache")
-            figure = f"{memory:.0f} MB, {rates[32768] * 32768**2:.1f} s, "
-            figure += f"{rates[32768] / rates[8192]:.2f} times the time per pixel at 8192²"
+            # The smallest image stands for what any run costs, such as loading the kernels.
+            growth = (took[32768] - took[512]) / (took[8192] - took[512]) / 16
+            figure = f"{memory:.0f} MB, {took[32768]:.1f} s, {growth:.2f} times the time per pixel at 8192²"
             show(f"{name}, 32768² TIFF, cache on", figure, target="1,000 MB; 1.3 times")
 
 

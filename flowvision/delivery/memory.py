@@ -12,7 +12,6 @@ import numpy as np
 
 from flowvision.delivery.rows import (
     NodeRecord,
-    blocks_of,
     labelled_columns,
     node_records,
     shown_choice,
@@ -33,8 +32,8 @@ from flowvision.io.tables import join_columns
 if TYPE_CHECKING:
     import xarray
 
-# The image's name (None for what is made once), the variant, and the value's blocks.
-Part = tuple[str | None, Variant, list[Any]]
+# The image's name (None for what is made once), the variant, and the value.
+Part = tuple[str | None, Variant, Any]
 
 
 class Result(Mapping[str, Any]):
@@ -52,7 +51,7 @@ class Result(Mapping[str, Any]):
     def __getitem__(self, name: str) -> Any:
         if name not in self._converted:
             parts = self._parts[name]
-            is_table = not parts or isinstance(parts[0][2][0], Value | dict)
+            is_table = not parts or isinstance(parts[0][2], Value | dict)
             self._converted[name] = _dataset(parts) if is_table else _data_array(name, parts)
         return self._converted[name]
 
@@ -78,9 +77,8 @@ class FailedImagesError(FlowvisionError):
         self.result = result
 
 
-def _take(refs: list[Ref], evaluation: Evaluation, number: int) -> list[list[Any]]:
-    is_raster = evaluation.context.blueprint.is_raster
-    return [[evaluation.value(ref)] if is_raster(ref) else list(blocks_of(evaluation, ref)) for ref in refs]
+def _take(refs: list[Ref], evaluation: Evaluation, number: int) -> list[Any]:
+    return [evaluation.value(ref) for ref in refs]
 
 
 def collect(run: Run, variants: list[Variant]) -> Result:
@@ -96,11 +94,11 @@ def collect(run: Run, variants: list[Variant]) -> Result:
         if item.error:
             failed[item.source.name] = item.error
             continue
-        for variant, blocks in zip(own, item.value, strict=True):
-            parts[variant.output].append((item.source.name, variant, blocks))
+        for variant, value in zip(own, item.value, strict=True):
+            parts[variant.output].append((item.source.name, variant, value))
     for variant in variants:
         if variant not in own:
-            parts[variant.output].append((None, variant, _take([variant.ref], run.shared_evaluation(), 0)[0]))
+            parts[variant.output].append((None, variant, run.shared_evaluation().value(variant.ref)))
     result = Result(parts, node_records(run), failed)
     if failed:
         raise FailedImagesError(result) from next(iter(failed.values()))
@@ -113,7 +111,7 @@ def _dataset(parts: list[Part]) -> xarray.Dataset:
     if not parts:
         return xarray.Dataset()
     columns = join_columns(
-        [each for image, variant, blocks in parts for _, each in labelled_columns(blocks, image, variant)]
+        [each for image, variant, value in parts for _, each in labelled_columns([value], image, variant)]
     )
     variables = {name: xarray.Variable("row", column, fastpath=True) for name, column in columns.items()}
     swept = list(columns)[len(columns) - len(parts[0][1].choice) :]
@@ -149,7 +147,7 @@ def _data_array(name: str, parts: list[Part]) -> xarray.DataArray:
         joined = xarray.concat(arrays, dimension, join="outer", fill_value=padding)
         return joined.assign_coords({dimension: list(along)})
 
-    entries = [({"image": image, **shown_choice(variant)}, blocks[0]) for image, variant, blocks in parts]
+    entries = [({"image": image, **shown_choice(variant)}, value) for image, variant, value in parts]
     is_collection = len({image for image, _, _ in parts}) > 1
     return stack(entries, ["image"] * is_collection + list(parts[0][1].choice))
 

@@ -89,9 +89,9 @@ class Grid:
             for column in range(columns.start // self.size, -(-columns.stop // self.size))
         ]
 
-    def band(self, row: int) -> Box:
-        """One whole row of tiles."""
-        return self[row * self.columns]._replace(right=self.frame.right)
+    def bands(self) -> list[Box]:
+        """Each whole row of tiles."""
+        return [self[row * self.columns]._replace(right=self.frame.right) for row in range(self.rows)]
 
 
 @dataclass(frozen=True)

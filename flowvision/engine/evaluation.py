@@ -191,13 +191,19 @@ class Evaluation:
         return split.shard_count(size, self.context.shards)
 
     def map(
-        self, step: Step | None, function: Callable[[Task, Any], Any], jobs: Sequence[Any]
+        self,
+        step: Step | None,
+        function: Callable[[Task, Any], Any],
+        jobs: Sequence[Any],
+        runner: Runner | None = None,
     ) -> Iterator[Any]:
         """One phase: `function(task, job)` for each job, with the results in order."""
         done = 0
         while done < len(jobs):
             missing = None
-            results = self.runner.map(functools.partial(run_task, function, self.workspace), jobs[done:])
+            task, runner = functools.partial(run_task, function, self.workspace), runner or self.runner
+            # A step's jobs leave their pieces on the shelf, so their results are small.
+            results = runner.map_in_groups(task, jobs[done:]) if step else runner.map(task, jobs[done:])
             for result, tally in results:
                 if isinstance(result, Missing):
                     missing = result
@@ -253,27 +259,27 @@ class Evaluation:
         """An entire value, as a node would get it."""
         self.ensure(ref.name)
         if self.context.blueprint.is_raster(ref):
-            grid = Grid(self.workspace.frames[ref.name], self.context.tile)
+            grid = self._stored_grid(ref)
             patches = list(self.map(None, functools.partial(_read_patch, ref, grid), range(len(grid))))
             return Task(self.workspace).as_raster(ref, Patch.assemble(patches, grid.frame))
         if isinstance(outcome := self.workspace.outcomes.get(ref.name), Outcome):
             return outcome.values[ref.output]
-        return Table.concatenate(list(self.blocks(ref)))
+        bands = self._stored_grid(ref).bands()
+        return Table.concatenate(list(self.map(None, functools.partial(_read_band, ref), bands)))
 
     def blocks(self, ref: Ref) -> Iterator[Table]:
-        """A table's rows in their final order, a band of tiles at a time."""
+        """A table's rows in their final order, one band of tiles at a time."""
         self.ensure(ref.name)
-        if isinstance(outcome := self.workspace.outcomes.get(ref.name), Outcome):
-            yield outcome.values[ref.output]
-            return
-        grid = Grid(self.workspace.frames[ref.name], outcome.tile_size if outcome else self.context.tile)
-        for row in range(grid.rows):
-            while isinstance(
-                band := run_task(functools.partial(_read_band, ref), self.workspace, grid.band(row))[0],
-                Missing,
-            ):
-                self._supply(band)
-            yield band
+        if isinstance(self.workspace.outcomes.get(ref.name), Outcome):
+            yield self.value(ref)
+        else:
+            bands = self._stored_grid(ref).bands()
+            yield from self.map(None, functools.partial(_read_band, ref), bands, Runner())
+
+    def _stored_grid(self, ref: Ref) -> Grid:
+        outcome = self.workspace.outcomes.get(ref.name)
+        size = outcome.tile_size if isinstance(outcome, TiledOutcome) else self.context.tile
+        return Grid(self.workspace.frames[ref.name], size)
 
     def close(self, needed: Iterable[str] = ()) -> None:
         """Count as cached what was `needed` but never had to run, and let go of all data."""

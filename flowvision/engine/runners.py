@@ -20,6 +20,7 @@ Function = Callable[[Any], Any]
 Submit = Callable[[Sequence[Any]], Callable[[], Sequence[Any]]]
 
 JOBS_PER_WORKER = 4
+LARGEST_GROUP = 16
 _pickling = threading.Lock()
 
 
@@ -32,6 +33,10 @@ class Runner:
     def map(self, function: Function, jobs: Sequence[Any]) -> Iterator[Any]:
         """The results in order."""
         return map(function, jobs)
+
+    def map_in_groups(self, function: Function, jobs: Sequence[Any]) -> Iterator[Any]:
+        """Like `map`, for jobs with small results, several of which may then share a task."""
+        return self.map(function, jobs)
 
     def close(self) -> None:
         pass
@@ -124,8 +129,19 @@ class Cluster(Runner):
                 "one task killed each worker that tried it; if they ran out of memory, use a smaller --tile"
             ) from error
 
+    def map_in_groups(self, function: Function, jobs: Sequence[Any]) -> Iterator[Any]:
+        # A task costs the scheduler a few milliseconds, which is not much less than a tile's work.
+        size = min(max(len(jobs) // (JOBS_PER_WORKER * self.workers), 1), LARGEST_GROUP)
+        groups = [jobs[first : first + size] for first in range(0, len(jobs), size)]
+        for results in self.map(partial(_run_group, function), groups):
+            yield from results
+
     def close(self) -> None:
         self._owned.close()
+
+
+def _run_group(function: Function, jobs: Sequence[Any]) -> list[Any]:
+    return [function(job) for job in jobs]
 
 
 def _pickled(function: Function) -> bytes:

@@ -9,7 +9,7 @@ from flowvision.engine.codec import size_of
 from flowvision.engine.fingerprint import digest
 from flowvision.engine.store import Address, Store
 
-MEMORY_BUDGET = 128 * 2**20
+MEMORY_BUDGET = 64 * 2**20
 
 
 class Shelf:

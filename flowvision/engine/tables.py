@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Self
@@ -28,6 +29,11 @@ def records(**columns: Any) -> Array:
 def pixel_keys(x: Array, y: Array) -> Array:
     """One integer per pixel, rising in raster order."""
     return (y.astype(np.int64) << 32) + x  # type: ignore[no-any-return]
+
+
+@functools.cache
+def _starts_with_anchor(dtype: np.dtype[Any]) -> bool:
+    return dtype.descr[:2] == [("ax", "<i4"), ("ay", "<i4")]
 
 
 def join_records(arrays: Sequence[Array]) -> Array:
@@ -75,10 +81,14 @@ class Table(Value):
 
     @classmethod
     def merge(cls, tables: Sequence[Self]) -> Self:
-        """All rows in raster order. Rows with one anchor keep the order that they came in."""
+        """Tables that are each in raster order, as one."""
         table = cls.concatenate(tables)
-        keys = table.keys()
-        return table if (keys[:-1] <= keys[1:]).all() else table.take(np.argsort(keys, kind="stable"))
+        return table if any(table is each for each in tables) else table.in_order()
+
+    def in_order(self) -> Self:
+        """In raster order. Rows with one anchor keep the order that they have."""
+        keys = self.keys()
+        return self if (keys[:-1] <= keys[1:]).all() else self.take(np.argsort(keys, kind="stable"))
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -87,6 +97,8 @@ class Table(Value):
         return self.rows[field]
 
     def keys(self) -> Array:
+        if _starts_with_anchor(self.rows.dtype):
+            return self.rows.getfield(np.dtype("<i8"))  # Side by side, the two are their key.
         return pixel_keys(self["ax"], self["ay"])
 
     def take(self, indices: Array) -> Self:

@@ -170,7 +170,7 @@ class Task:
                     results[index] = Patch.of(pixels, box, getattr(result, "valid", valid))
             elif is_spatial(kind):
                 if isinstance(result, kind):
-                    results[index] = Table.merge([result])
+                    results[index] = result.in_order()
                 else:
                     problem = f"{type(result).__name__} where it declares {kind.__name__}"
             if problem:

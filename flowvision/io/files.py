@@ -16,21 +16,23 @@ from flowvision.engine.store import Store
 REMEMBER_FROM_BYTES = 2**22
 # A file changed this recently could change again without its times showing it.
 SETTLE_SECONDS = 2.0
-BLOCK_BYTES = 2**22
+BLOCK_BYTES = 2**20
+DISK = LocalFileSystem()
 
 
 class File:
     def __init__(self, url: str) -> None:
         self.url = url
-        self.filesystem, self.path = fsspec.url_to_fs(url)
+        self.filesystem, self.path = fsspec.url_to_fs(url) if "://" in url else (DISK, url)
         self.is_local = isinstance(self.filesystem, LocalFileSystem)
+        self.is_folder = os.path.isdir(self.path) if self.is_local else self.filesystem.isdir(self.path)
 
     def open(self) -> Any:
         return open(self.path, "rb") if self.is_local else self.filesystem.open(self.path, "rb")
 
     def members(self) -> list[str]:
         """The file itself, or all the files in the folder."""
-        return sorted(self.filesystem.find(self.path)) if self.filesystem.isdir(self.path) else [self.path]
+        return sorted(self.filesystem.find(self.path)) if self.is_folder else [self.path]
 
     def stamp(self) -> list[tuple[int, int, int, int]]:
         """Changes whenever a local file does: unlike its mtime, its ctime cannot be set back."""

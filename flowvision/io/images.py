@@ -46,13 +46,14 @@ class ImageFile(Source):
         try:
             if (opened := self._opened) is None:
                 file = File(self.url)
-                self._stamp = self._stamp or file.stamp()
+                self._stamp = self._stamp or file.is_folder or file.stamp()
                 opened = file, open_reader(file)
                 with _opening:
                     opened = self._opened = self._opened or opened
             yield opened
             # Otherwise new pixels could be cached under the hash of the old.
-            if check and opened[0].stamp() != self._stamp:
+            # A Zarr store has too many files to look at for each tile.
+            if check and not opened[0].is_folder and opened[0].stamp() != self._stamp:
                 raise InputError("the file changed while it was being read")
         except (FlowvisionError, MemoryError):
             raise
@@ -64,8 +65,7 @@ class ImageFile(Source):
             return reader.frame
 
     def read(self, box: Box) -> Patch:
-        # A Zarr store has too many files to look at for each tile.
-        with self._reading(check=not os.path.isdir(self.url)) as (_, reader):
+        with self._reading() as (_, reader):
             return reader.read(box)
 
     def content_digest(self, memory: Store | None) -> str:

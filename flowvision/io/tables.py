@@ -95,7 +95,9 @@ class ParquetWriter(ArrowWriter):
     def _open(self, file: Any, schema: Any) -> Any:
         from pyarrow import parquet
 
-        return parquet.ParquetWriter(file, schema)
+        return parquet.ParquetWriter(
+            file, schema, use_dictionary=[each.name for each in schema if each.type == "string"]
+        )
 
 
 class ZarrWriter(TableWriter):

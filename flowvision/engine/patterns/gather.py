@@ -123,16 +123,16 @@ class InOrder(Pattern):
 
     def run(self, evaluation: Evaluation, step: Step) -> Outcome | TiledOutcome:
         grid = evaluation.grid(step)
-        counts = evaluation.map(step, functools.partial(self._count, step, grid), range(grid.rows - 1))
-        jobs = list(enumerate(itertools.accumulate(counts, initial=0)))
+        counts = evaluation.map(step, functools.partial(self._count, step), grid.bands()[:-1])
+        jobs = list(zip(grid.bands(), itertools.accumulate(counts, initial=0), strict=True))
         bands = evaluation.map(step, functools.partial(self._band, step, grid), jobs)
         return evaluation.tiled(step, grid, 1, itertools.chain.from_iterable(bands))
 
-    def _count(self, step: Step, grid: Grid, task: Task, row: int) -> int:
-        return sum(map(len, task.layers(_table_wire(step)[1], grid.band(row), owned=True)))
+    def _count(self, step: Step, task: Task, band: Box) -> int:
+        return sum(map(len, task.layers(_table_wire(step)[1], band, owned=True)))
 
-    def _band(self, step: Step, grid: Grid, task: Task, job: tuple[int, int]) -> list[tuple[Address, Any]]:
-        band, rows_before = grid.band(job[0]), job[1]
+    def _band(self, step: Step, grid: Grid, task: Task, job: tuple[Box, int]) -> list[tuple[Address, Any]]:
+        band, rows_before = job
         arguments = task.small_arguments(step) | task.spatial_arguments(step, band, owned=True)
         outputs = task.outputs(
             step, task.call(step, arguments, Tile(band, band, grid.frame, rows_before)), None

@@ -21,7 +21,7 @@ from flowvision.io.formats.photo import PhotoReader
 from flowvision.io.formats.raw import RawArray
 
 BAND_ROWS = 128  # Strips are decoded and kept in bands of at least this height.
-KEPT_TILE_PIXELS = 2**26
+KEPT_TILE_PIXELS = 2**25
 
 
 def open_tiff(file: File) -> Reader:
