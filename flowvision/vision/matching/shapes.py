@@ -29,6 +29,7 @@ WIDEST_BAND = 1.5  # The ratio of scales that one view serves.
 FAINTEST = 0.01
 FEWEST_POINTS = 12
 PADDING = 8
+STRAIGHT_WORTH = 0.3
 PROBE_SIGMA = 1.3  # About the smoothing of a probe.
 
 # The sets of points that a view holds, and the most of each. Telltale points are those that show which
@@ -48,7 +49,7 @@ VIEW = np.dtype(
             "least_asked",
             "most_asked",
             "radius",
-            "perimeter",
+            "information",
             "size",
         )
     ]
@@ -167,7 +168,7 @@ def _view(halvings: list[Level], size: float, least: float, most: float) -> tupl
     view["scale"], view["least_scale"], view["most_scale"] = scale, least, most
     view["radius"] = max(abs(each["place"]).max(initial=0) for each in sets)
     view["size"] = size
-    view["perimeter"] = len(dense) / fine.zoom
+    view["information"] = _information(dense) / fine.zoom
     view["origin"] = complex(width - 1, height - 1) / 2 - centre
     view["spans"] = np.stack([ends - [len(each) for each in sets], ends], axis=1)
     return view, join_records(sets), *keys.keys_of_model(bases, voting, coarse.zoom)
@@ -220,6 +221,12 @@ def _centre(points: Array) -> complex:
     """The centroid of an outline. Points lie farther apart on a diagonal, so they weigh more there."""
     spacing = 1 / np.maximum(abs(points["normal"].real), abs(points["normal"].imag))
     return complex(np.average(points["place"].astype(np.complex128), weights=spacing))
+
+
+def _information(points: Array) -> float:
+    """The length of an outline, in which a straight stretch counts for less: those are common in images."""
+    bends = abs(np.angle(np.roll(points["normal"], 2) * np.roll(points["normal"], -2).conj()))
+    return float(np.minimum(STRAIGHT_WORTH + bends / math.radians(25), 1).sum())
 
 
 def _about(points: Array, centre: complex) -> Array:

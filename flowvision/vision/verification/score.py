@@ -19,7 +19,8 @@ from flowvision.vision.verification.fit import FAINT, LEAST_SLOPE, is_in_place
 # What the image says of a point of the model.
 ABSENT, MATCHED, REVERSED, CROSSED, VEERING = range(5)
 CREDITS = np.array([0.0, 1.0, 0.5, -0.3, -1.5])
-MISSING_CONTOUR_COST = 0.5
+# A contour with this share of the points is charged in full below this mean credit, and not from twice it.
+LARGE_CONTOUR, MISSING_BELOW, MISSING_CONTOUR_COST = 0.15, 0.2, 0.5
 STRONG = 0.5  # Of the contrast that is expected there.
 
 # An edge gets full credit within a limit of distance and one of angle, and none from a multiple of either.
@@ -49,7 +50,7 @@ def judge(readings: Array, points: Array, size: float, gain: float, verdicts: Ar
             verdict = CROSSED
         verdicts[index], credits[index] = verdict, fit if verdict == MATCHED else CREDITS[verdict]
     _mark_veering(readings, points, verdicts, credits)
-    _charge_missing_contours(points, verdicts, credits)
+    _charge_missing_contours(points, credits)
     return max(_balanced_mean(points, credits), 0.0)
 
 
@@ -81,15 +82,17 @@ def _mark_veering(readings: Array, points: Array, verdicts: Array, credits: Arra
 
 
 @kernel
-def _charge_missing_contours(points: Array, verdicts: Array, credits: Array) -> None:
-    start = hits = 0
+def _charge_missing_contours(points: Array, credits: Array) -> None:
+    """Texture alone earns a contour a little credit, so the charge fades out gradually."""
+    start, total = 0, 0.0
     for end in range(1, len(points) + 1):
-        hits += verdicts[end - 1] == MATCHED
+        total += credits[end - 1]
         if end == len(points) or points[end].contour != points[start].contour:
-            if hits < 0.1 * (end - start) and end - start > 0.1 * len(points):
+            if end - start > LARGE_CONTOUR * len(points):
+                charge = MISSING_CONTOUR_COST * min(max(2 - total / (end - start) / MISSING_BELOW, 0.0), 1.0)
                 for index in range(start, end):
-                    credits[index] -= MISSING_CONTOUR_COST
-            start, hits = end, 0
+                    credits[index] -= charge
+            start, total = end, 0.0
 
 
 @kernel

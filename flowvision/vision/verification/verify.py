@@ -162,7 +162,7 @@ def _significance(
         accidents += fit.count_matches(scene, outline, stride, gain)
     chance = min(max(accidents * stride / (2 * len(outline)), LEAST_CHANCE), 0.9)
     zoom, step = length(pose.turn) * 0.5**scene.level, 2 * MATCH_DISTANCE
-    tries = min(view.perimeter * zoom / INDEPENDENT_SPACING, len(outline))
+    tries = min(view.information * zoom / INDEPENDENT_SPACING, len(outline))
     angles = max(2 * math.pi * view.radius * zoom / step / view.symmetry, 1.0)
     scales = 1 + math.log(view.most_scale / view.least_scale) * view.radius * zoom / step
     poses = 2 * max(places / (step * 2**scene.level) ** 2, 1.0) * angles * scales
