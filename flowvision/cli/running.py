@@ -66,7 +66,7 @@ RUN_OPTIONS = [
         help="With --window or --mask, take histograms from the whole image.",
     ),
     click.option(
-        "--sample", type=COUNT, metavar="N", help="Use only N of the images, the same ones each time."
+        "--sample", type=COUNT, metavar="N", help="Use only N of the images; of a single image, N squares."
     ),
     click.option(
         "--tile",

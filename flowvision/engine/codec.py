@@ -17,67 +17,73 @@ ALIGNMENT = 8
 
 def encode(value: Any) -> list[bytes | Array]:
     """Buffers whose concatenation `decode` turns back into `value`. Arrays are not copied."""
-    buffers: list[bytes | Array] = []
-    size = 0
+    encoder = _Encoder()
+    header = json.dumps(encoder.describe(value)).encode()
+    header += b" " * (-len(header) % ALIGNMENT)
+    return [struct.pack("<Q", len(header)) + header, *encoder.buffers]
 
-    def describe(part: Any) -> Any:
-        nonlocal size
+
+class _Encoder:
+    """Not a recursive closure, whose cycle would keep the arrays alive until a garbage collection."""
+
+    def __init__(self) -> None:
+        self.buffers: list[bytes | Array] = []
+        self.size = 0
+
+    def describe(self, part: Any) -> Any:
         if isinstance(part, np.ndarray | np.generic) and not part.dtype.hasobject:
-            start, padding = size, -part.nbytes % ALIGNMENT
-            buffers.extend([np.ascontiguousarray(part).reshape(-1).view(np.uint8), bytes(padding)])
-            size += part.nbytes + padding
+            start, padding = self.size, -part.nbytes % ALIGNMENT
+            self.buffers += [np.ascontiguousarray(part).reshape(-1).view(np.uint8), bytes(padding)]
+            self.size += part.nbytes + padding
             shape = part.shape if isinstance(part, np.ndarray) else None
             return {"array": [dtype_to_descr(part.dtype), shape, start, part.nbytes]}
         if part is None or isinstance(part, bool | int | float | str):
             return part
         if isinstance(part, list):
-            return [describe(entry) for entry in part]
+            return [self.describe(entry) for entry in part]
         if isinstance(part, tuple):
-            return {"box" if isinstance(part, Box) else "tuple": [describe(entry) for entry in part]}
+            return {"box" if isinstance(part, Box) else "tuple": self.describe(list(part))}
         if isinstance(part, dict):
-            return {"dict": [[describe(key), describe(entry)] for key, entry in part.items()]}
+            return {"dict": [self.describe(list(pair)) for pair in part.items()]}
         if isinstance(part, Value):
-            named = {field.name: describe(getattr(part, field.name)) for field in fields(part)}
+            named = {field.name: self.describe(getattr(part, field.name)) for field in fields(part)}
             return {"value": [part.type_name(), named]}
         raise StorageError(
             f"a {type(part).__name__} cannot be stored; return numbers, text, arrays, lists, dicts "
             "or a dataclass that derives from fv.Value"
         )
 
-    header = json.dumps(describe(value)).encode()
-    header += b" " * (-len(header) % ALIGNMENT)
-    return [struct.pack("<Q", len(header)) + header, *buffers]
-
 
 def describe_encoded(data: memoryview) -> Any:
     """The JSON description alone, in which numbers, text and lists stand as they are."""
-    (header_size,) = struct.unpack_from("<Q", data)
-    return json.loads(bytes(data[8 : 8 + header_size]))
+    return json.loads(bytes(data[8 : _arrays_start(data)]))
 
 
 def decode(data: memoryview) -> Any:
     """The value that was encoded. Its arrays are read-only views of `data`."""
-    (header_size,) = struct.unpack_from("<Q", data)
-    arrays = data[8 + header_size :]
+    return _build(describe_encoded(data), data[_arrays_start(data) :])
 
-    def build(part: Any) -> Any:
-        match part:
-            case list():
-                return [build(entry) for entry in part]
-            case {"array": [descr, shape, start, size]}:
-                array = np.frombuffer(arrays[start : start + size], descr_to_dtype(descr))
-                return array[0] if shape is None else array.reshape(shape)
-            case {"tuple": entries}:
-                return tuple(build(entries))
-            case {"box": entries}:
-                return Box(*build(entries))
-            case {"dict": pairs}:
-                return dict(build(pairs))
-            case {"value": [name, named]}:
-                return Value.types[name](**{key: build(entry) for key, entry in named.items()})
-        return part
 
-    return build(describe_encoded(data))
+def _arrays_start(data: memoryview) -> int:
+    return 8 + int.from_bytes(data[:8], "little")
+
+
+def _build(part: Any, arrays: memoryview) -> Any:
+    match part:
+        case list():
+            return [_build(entry, arrays) for entry in part]
+        case {"array": [descr, shape, start, size]}:
+            array = np.frombuffer(arrays[start : start + size], descr_to_dtype(descr))
+            return array[0] if shape is None else array.reshape(shape)
+        case {"tuple": entries}:
+            return tuple(_build(entries, arrays))
+        case {"box": entries}:
+            return Box(*_build(entries, arrays))
+        case {"dict": pairs}:
+            return dict(_build(pairs, arrays))
+        case {"value": [name, named]}:
+            return Value.types[name](**{key: _build(entry, arrays) for key, entry in named.items()})
+    return part
 
 
 def size_of(value: Any) -> int:

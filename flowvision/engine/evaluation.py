@@ -17,11 +17,12 @@ from flowvision.engine.errors import InputError, StorageError
 from flowvision.engine.node import node
 from flowvision.engine.options import Progress
 from flowvision.engine.outcome import Begun, Missing, Outcome, Summary, TiledOutcome
+from flowvision.engine.parts import Restricted
 from flowvision.engine.patterns import Local, Reduce
 from flowvision.engine.rasters import Patch, Range, Raster, extremes_of
 from flowvision.engine.runners import Runner
 from flowvision.engine.shelf import MEMORY_BUDGET, Shelf
-from flowvision.engine.sources import Restricted, Source
+from flowvision.engine.sources import Source
 from flowvision.engine.store import RECORD, Address
 from flowvision.engine.tables import Table
 from flowvision.engine.task import Tally, Task, Workspace, extremes_name, run_task

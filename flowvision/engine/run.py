@@ -5,7 +5,6 @@ from __future__ import annotations
 import functools
 import operator
 import os
-import random
 import tempfile
 import uuid
 from collections import Counter
@@ -15,7 +14,6 @@ from dataclasses import dataclass, field
 from typing import Any, Self
 
 from flowvision.engine.blueprint import IMAGES, Blueprint, Ref, Step
-from flowvision.engine.boxes import Box
 from flowvision.engine.cache import Cache, size_limit
 from flowvision.engine.context import Context, key_for_users, step_key
 from flowvision.engine.errors import GraphError, InputError, StorageError, describe
@@ -24,9 +22,10 @@ from flowvision.engine.fingerprint import digest, package_digest
 from flowvision.engine.history import write_history
 from flowvision.engine.options import Options
 from flowvision.engine.outcome import Outcome
+from flowvision.engine.parts import part_of
 from flowvision.engine.places import own_name, remove_abandoned
 from flowvision.engine.runners import Runner, open_runner
-from flowvision.engine.sources import Restricted, Source
+from flowvision.engine.sources import Source
 from flowvision.engine.store import RECORD, Store
 from flowvision.engine.task import Tally
 
@@ -65,7 +64,7 @@ class Run:
             blueprint, {name: sources.get(name) for name in self.needed if name in blueprint.inputs}
         )
         if IMAGES in self.items:
-            self.items[IMAGES] = _part_of(self.items[IMAGES], options)
+            self.items[IMAGES] = part_of(self.items[IMAGES], options)
         # Workers may have another working folder.
         url = None if options.cache is None else os.fspath(options.cache)
         cache = (
@@ -363,17 +362,3 @@ def _items(blueprint: Blueprint, sources: dict[str, Sequence[Source] | None]) ->
                 )
         items[axis] = [{name: given[i % len(given)] for name, given in inputs.items()} for i in range(count)]
     return items
-
-
-def _part_of(items: list[Item], options: Options) -> list[Item]:
-    if options.sample and options.sample < len(items):
-        # A larger sample holds each smaller one, so cached work carries over.
-        order = list(range(len(items)))
-        random.Random(0).shuffle(order)
-        items = [items[index] for index in sorted(order[: options.sample])]
-    if options.window is None and options.mask is None:
-        return items
-    window = None if options.window is None else Box(*map(int, options.window))
-    return [
-        {name: Restricted(source, window, options.mask) for name, source in item.items()} for item in items
-    ]

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -144,48 +143,3 @@ class ArraySource(Source):
         else:
             copy[...] = array
         return ArraySource(copy, self.name)
-
-
-@dataclass
-class Restricted(Source):
-    """Part of an image: a window of it, and only the pixels where a mask is not zero."""
-
-    source: Source
-    window: Box | None
-    mask: Source | None
-
-    def __post_init__(self) -> None:
-        self.name, self.held_pixels = self.source.name, self.source.held_pixels
-
-    def frame(self) -> Box:
-        whole = self.source.frame()
-        size = f"{whole.right} x {whole.bottom}"
-        if self.mask is not None and (masked := self.mask.frame()) != whole:
-            raise InputError(f"the mask is {masked.right} x {masked.bottom}, but the image is {size}")
-        if self.window is not None and not whole.clip(self.window).area:
-            raise InputError(f"the window {','.join(map(str, self.window))} lies outside the {size} image")
-        return whole.clip(self.window or whole)
-
-    def read(self, box: Box) -> Patch:
-        if self.mask is None:
-            return self.source.read(box)
-        mask = self.mask.read(box)
-        wanted = mask.pixels != 0 if mask.valid is None else (mask.pixels != 0) & mask.valid
-        if not wanted.any():
-            corner = self.source.read(Box(0, 0, 1, 1))
-            return Patch(np.zeros(box.shape, corner.pixels.dtype), box, wanted)
-        patch = self.source.read(box)
-        # Zeros stand under the mask in every tile, whether it was read or not.
-        pixels = np.where(wanted, patch.pixels, patch.pixels.dtype.type(0))
-        return Patch.of(pixels, box, wanted if patch.valid is None else wanted & patch.valid)
-
-    def content_digest(self, memory: Store | None) -> str:
-        mask = self.mask and self.mask.content_digest(memory)
-        return digest(self.source.content_digest(memory), tuple(self.frame()), mask)
-
-    def fresh(self) -> Source:
-        return Restricted(self.source.fresh(), self.window, self.mask and self.mask.fresh())
-
-    def shared(self, folder: str, client: Any) -> Source:
-        mask = self.mask and self.mask.shared(f"{folder}-mask", client)
-        return Restricted(self.source.shared(folder, client), self.window, mask)

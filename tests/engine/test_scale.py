@@ -85,6 +85,14 @@ def test_a_sample_is_repeatable_and_grows():
     assert few == again < more
 
 
+def test_a_sample_of_one_image_takes_squares():
+    watched = Watched(np.full((40, 6000), 9, np.uint8))
+    regions = fv.load("regions").bind(level=1)
+    found = regions.run(images=watched, sample=2, tile=512)
+    assert found["regions"].area.sum() == watched.read.sum() <= 2 * 1024 * 40
+    assert_same(found, regions.run(images=watched.array, sample=2, tile=700))
+
+
 @pytest.mark.parametrize("name", ["regions", "lines"])
 def test_memory_does_not_follow_the_size_of_the_image(name, monkeypatch):
     monkeypatch.setattr(evaluation, "MEMORY_BUDGET", 1)

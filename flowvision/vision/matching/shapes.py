@@ -103,7 +103,8 @@ def describe_model(template: Template, *, scale: ScaleRange = (1.0, 1.0)) -> Sha
     """Trace a template's clear edges, at the resolutions at which a scene will show them."""
     base = grey_levels(template)
     halvings = pyramid(base, max(int(math.log2(min(template.shape))) - 2, 0))
-    rough = _trace(halvings, min(1.0, 128 / math.sqrt(template.size))).points["place"]
+    zoom = min(1.0, 128 / math.sqrt(template.size))
+    rough = _trace(halvings, zoom).points["place"] if base.grey.size else np.empty(0)
     if len(rough) < FEWEST_POINTS:
         raise InputError(
             "the template has no edges to match; crop it around the part, with a little background"

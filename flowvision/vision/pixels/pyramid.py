@@ -20,9 +20,14 @@ class Level(NamedTuple):
 
 
 def grey_levels(image: Image) -> Level:
-    """The image from 0 for black to `WHITE`, as bytes if it is stored so, else with NaN where invalid."""
+    """The image from 0 for black to `WHITE`, as bytes if it is stored so, else with NaN where invalid.
+
+    A wholly invalid image has no pixels left, so it costs nothing further.
+    """
     grey = image.pixels
-    if grey.dtype != np.uint8 or image.valid is not None:
+    if image.valid is not None and not image.valid.any():
+        grey = np.empty((0, 0), np.float32)
+    elif grey.dtype != np.uint8 or image.valid is not None:
         low, high = image.value_range
         exact = np.promote_types(grey.dtype, np.float32)
         grey = (np.subtract(grey, low, dtype=exact) / ((high - low) / WHITE)).astype(np.float32, copy=False)

@@ -83,7 +83,7 @@ def measure_regions(
 def sum_runs(runs: Runs, image: Image | None, window: Box) -> Array:
     """`SUMS` for each object, from runs in the coordinates of `window`."""
     sums = _sum_positions(runs, window.left, window.top)
-    if image is not None:
+    if image is not None and runs.objects:
         pixels, unit = image.pixels, 1.0
         if image.valid is not None:
             pixels = np.where(image.valid, pixels, pixels.dtype.type(0))
