@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from flowvision import catalog
 from flowvision.delivery.memory import Result, collect, lazy_raster
-from flowvision.engine.blueprint import Blueprint
+from flowvision.engine.blueprint import IMAGES, Blueprint
 from flowvision.engine.errors import GraphError, unknown
 from flowvision.engine.graph_file import graph_text, read_graph
 from flowvision.engine.lazy import Lazy
@@ -74,7 +74,7 @@ class Graph:
         bound.blueprint = self.blueprint.with_settings(
             {key: value for key, value in given.items() if key not in inputs}
         )
-        sources = {key: _sources_of(value, inputs[key].kind) for key, value in given.items() if key in inputs}
+        sources = {key: self._sources_of(key, value) for key, value in given.items() if key in inputs}
         bound._sources = self._sources | sources
         # The copy starts with what has been kept so far.
         bound._memo = dict(self._memo)
@@ -91,6 +91,7 @@ class Graph:
         - `sweep`: `{parameter: values}`, to try every combination.
         - `window` (x0, y0, x1, y1), `mask`, `sample`, `keep_statistics`: run on part of the data.
         - `progress`: a function of what is running, the pieces done and their total.
+        - `options`: any of these in a dict, for a graph that has an input or parameter of the same name.
         """
         run, variants = self._prepare(settings, given)
         with run:
@@ -118,7 +119,7 @@ class Graph:
             return folder.write(run)
 
     def plan(self, settings: Mapping[str, Any] | None = None, /, **given: Any) -> Plan:
-        """What `run` would compute with the same arguments, and why. Nothing is computed or written."""
+        """What `run` would compute with the same arguments, and why. No node is run."""
         run, _ = self._prepare(settings, given)
         return make_plan(run)
 
@@ -136,30 +137,27 @@ class Graph:
         """Save the nodes and parameters as TOML. Bound images and models are not saved."""
         Path(path).write_text(graph_text(self.blueprint), encoding="utf-8")
 
+    def _sources_of(self, name: str, value: Any) -> tuple[Source, ...]:
+        if isinstance(value, Lazy) and not (value := getattr(value.producer, "sources", None)):
+            raise GraphError("an input takes files or arrays; to feed a graph from a node, call the graph")
+        goes_with_images = self.blueprint.axes[name] == IMAGES and name != self.blueprint.main_input
+        return find_sources(value, self.blueprint.inputs[name].kind, repeats=goes_with_images)
+
     def _prepare(
         self, settings: Mapping[str, Any] | None, given: dict[str, Any]
     ) -> tuple[Run, list[Variant]]:
         # A graph's own names come before the options of the same name.
+        options = dict(given.pop("options", {}))
         own = self.blueprint.inputs.keys() | self.blueprint.parameters.keys()
         for key in given.keys() - own - OPTION_NAMES:
             if "." not in key:
                 raise GraphError(unknown("input, parameter or option", key, own | OPTION_NAMES))
-        options = {key: given.pop(key) for key in OPTION_NAMES & given.keys() - own}
+        options |= {key: given.pop(key) for key in OPTION_NAMES & given.keys() - own}
         bound = self.bind(settings, **given)
         blueprint, variants = expand(bound.blueprint, options.pop("sweep", None) or {})
         if options.get("mask") is not None:
             options["mask"] = find_source(options["mask"])
         return Run(blueprint, bound._sources, Options(**options), self._memo), variants
-
-
-def _sources_of(value: Any, kind: Any) -> tuple[Source, ...]:
-    if isinstance(value, Lazy):
-        if not getattr(value.producer, "sources", None):
-            raise GraphError(
-                "an input takes files or arrays; to feed a graph from a node, call it: graph(images=...)"
-            )
-        value = value.producer.sources  # type: ignore[union-attr]
-    return find_sources(value, kind)
 
 
 def load(graph: str | os.PathLike[str], plugins: Iterable[catalog.Plugin] = ()) -> Graph:

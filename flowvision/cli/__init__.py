@@ -19,7 +19,10 @@ class Commands(click.Group):
     def invoke(self, context: click.Context) -> Any:
         try:
             return super().invoke(context)
-        except FlowvisionError as error:
+        except Exception as error:
+            is_from_a_node = any(note.startswith("in node") for note in getattr(error, "__notes__", ()))
+            if not isinstance(error, FlowvisionError) and not is_from_a_node:
+                raise
             raise click.ClickException(describe(error)) from error
 
 

@@ -9,10 +9,12 @@ from typing import Any
 
 import click
 
-from flowvision.engine.blueprint import IMAGES, Blueprint, Ref
+from flowvision.engine.blueprint import Blueprint, Ref
 from flowvision.engine.errors import GraphError
 from flowvision.graph import Graph, load
 
+# A parameter of one of these names is set with --set. Any other takes the flag from a common option.
+KEPT_FLAGS = ("format", "help", "no_cache", "no_report", "out", "plugin", "set", "sweep")
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 # Takes the bound graph, the sweep, and the values of the common options.
 Action = Callable[[Graph, dict[str, list[Any]], dict[str, Any]], None]
@@ -30,7 +32,12 @@ def invoke(
     # A first pass finds the graph and its plug-ins among options that are not known yet.
     scout = click.Command(None, params=common(), add_help_option=False)
     first = scout.make_context(
-        context.info_name, list(arguments), context.parent, ignore_unknown_options=True, allow_extra_args=True
+        context.info_name,
+        list(arguments),
+        context.parent,
+        ignore_unknown_options=True,
+        allow_extra_args=True,
+        resilient_parsing=True,
     )
     summary = context.command.help or ""
     if not first.args or first.args[0].startswith("-"):
@@ -40,20 +47,15 @@ def invoke(
             context.info_name, arguments, context.parent
         )
         raise click.UsageError("name the graph first", context)
-    graph = load(first.args[0], first.params["plugin"])
+    graph = load(first.args[0], first.params["plugin"] or ())
     blueprint = graph.blueprint
-    main = next(
-        (
-            name
-            for name in [IMAGES, *blueprint.inputs]
-            if name in blueprint.inputs and blueprint.axes[name] == IMAGES
-        ),
-        None,
-    )
+    main = blueprint.main_input
     others = [name for name in blueprint.inputs if name != main]
     own = {
         f"own_{number}": name
-        for number, name in enumerate([*others, *(p for p in blueprint.parameters if "." not in p)])
+        for number, name in enumerate(
+            [*others, *(p for p in blueprint.parameters if "." not in p and p not in KEPT_FLAGS)]
+        )
     }
     options = [_own_option(blueprint, key, name) for key, name in own.items()]
     taken = {flag for option in options for flag in option.opts}

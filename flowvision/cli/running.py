@@ -109,7 +109,7 @@ def _run_options(sweep: dict[str, list[Any]], values: dict[str, Any]) -> dict[st
         "force",
     )
     options = {name: values[name] for name in names if name in values}
-    return options | {"sweep": sweep} | ({"cache": None} if values["no_cache"] else {})
+    return {"options": options | {"sweep": sweep} | ({"cache": None} if values["no_cache"] else {})}
 
 
 @contextmanager
@@ -140,13 +140,13 @@ def _progress() -> Iterator[Progress]:
         yield show
 
 
-def write_with_progress(graph: Graph, out: str, **options: Any) -> Written:
+def write_with_progress(graph: Graph, out: str, **named: Any) -> Written:
     if threading.current_thread() is threading.main_thread():
         # A batch system's request to stop cleans up as Ctrl-C does.
         signal.signal(signal.SIGTERM, signal.default_int_handler)
     notice = "Compiling kernels. This happens once, and takes up to a minute."
     with _progress() as progress, announcing_compilation(lambda: click.echo(notice, err=True)):
-        return graph.write(out, progress=progress, **options)
+        return graph.write(out, options={**named.pop("options", {}), "progress": progress}, **named)
 
 
 def run_graph(graph: Graph, sweep: dict[str, list[Any]], values: dict[str, Any]) -> None:

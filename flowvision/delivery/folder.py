@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from flowvision.delivery.rows import NodeRecord, blocks_of, labelled_columns, node_records, shown_choice
+from flowvision.delivery.rows import NodeRecord, blocks_of, labelled_columns, node_records
 from flowvision.engine.blueprint import IMAGES, Ref
 from flowvision.engine.errors import GraphError, StorageError, describe, unknown
 from flowvision.engine.evaluation import Evaluation
@@ -46,7 +46,7 @@ class Written:
 
 
 def _raster_file(variant: Variant, stem: str) -> str:
-    choice = "".join(f"_{key}={cell}".replace("/", "-") for key, cell in shown_choice(variant).items())
+    choice = "".join(f"_{key}={cell}".replace("/", "-") for key, cell in variant.choice.items())
     return f"{variant.output}/{stem}{choice}.ome.zarr"
 
 

@@ -14,7 +14,6 @@ from flowvision.delivery.rows import (
     NodeRecord,
     labelled_columns,
     node_records,
-    shown_choice,
     swept_name,
 )
 from flowvision.engine.blueprint import IMAGES, Ref
@@ -133,7 +132,8 @@ def _data_array(name: str, parts: list[Part]) -> xarray.DataArray:
     def one(value: Any) -> xarray.DataArray:
         if isinstance(value, Raster):
             return _raster_array(value.filled(), value.box, name)
-        return xarray.DataArray(np.asarray(value), name=name)
+        array = xarray.DataArray(np.asarray(value), name=name)
+        return array.assign_coords({axis: np.arange(size) for axis, size in array.sizes.items()})
 
     def stack(entries: list[tuple[dict[str, Any], Any]], dimensions: list[str]) -> xarray.DataArray:
         if not dimensions:
@@ -147,7 +147,7 @@ def _data_array(name: str, parts: list[Part]) -> xarray.DataArray:
         joined = xarray.concat(arrays, dimension, join="outer", fill_value=padding)
         return joined.assign_coords({dimension: list(along)})
 
-    entries = [({"image": image, **shown_choice(variant)}, value) for image, variant, value in parts]
+    entries = [({"image": image, **variant.choice}, value) for image, variant, value in parts]
     is_collection = len({image for image, _, _ in parts}) > 1
     return stack(entries, ["image"] * is_collection + list(parts[0][1].choice))
 

@@ -14,7 +14,7 @@ from flowvision.engine.patterns.base import is_spatial
 from flowvision.engine.run import Run
 from flowvision.engine.sweep import Variant
 from flowvision.engine.tables import Table
-from flowvision.engine.values import Value
+from flowvision.engine.values import Value, as_columns
 from flowvision.io.tables import Columns, row_count
 
 
@@ -46,21 +46,6 @@ def blocks_of(evaluation: Evaluation, ref: Ref) -> Iterable[Any]:
     return evaluation.blocks(ref) if evaluation.is_driven else list(evaluation.blocks(ref))
 
 
-def shown_choice(variant: Variant) -> dict[str, Any]:
-    """Swept values as single cells: a range as 0.7:1.4, and None as text."""
-
-    def cell(value: Any) -> Any:
-        return (
-            ":".join(map(str, value))
-            if isinstance(value, tuple | list)
-            else np.nan
-            if value is None
-            else value
-        )
-
-    return {setting: cell(value) for setting, value in variant.choice.items()}
-
-
 def swept_name(setting: str, columns: Iterable[str]) -> str:
     return f"swept_{setting}" if setting in columns else setting
 
@@ -76,14 +61,10 @@ def labelled_columns(
         elif isinstance(block, Value):
             columns = block.columns()
         else:
-            named = block if isinstance(block, dict) else {"value": block}
-            columns = dict(
-                zip(map(str, named), np.broadcast_arrays(*map(np.ravel, named.values())), strict=True)
-            )
+            columns = as_columns(block if isinstance(block, dict) else {"value": block})
         rows = row_count(columns)
         leading = {} if image is None else {"image": np.broadcast_to(np.array(image, object), rows)}
         swept = {
-            swept_name(key, columns): np.broadcast_to(cell, rows)
-            for key, cell in shown_choice(variant).items()
+            swept_name(key, columns): np.broadcast_to(cell, rows) for key, cell in variant.choice.items()
         }
         yield block, leading | columns | swept

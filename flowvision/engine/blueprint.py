@@ -11,7 +11,7 @@ from flowvision.engine.errors import GraphError, unknown
 from flowvision.engine.lazy import Call, Input, Lazy, as_lazy
 from flowvision.engine.node import Argument, Node, fits, type_name
 from flowvision.engine.patterns.base import is_spatial
-from flowvision.engine.rasters import Raster, Template
+from flowvision.engine.rasters import Mask, Raster, Template
 
 IMAGES = "images"
 
@@ -75,6 +75,9 @@ class Blueprint:
         names: dict[Input | Call, str] = {}
         for producer in producers:
             name = producer.name or ""
+            if twin := next((n for each, n in names.items() if _is_same_placeholder(each, producer)), None):
+                names[producer] = twin
+                continue
             if not name or name in names.values():
                 name = _unused(name or _default_name(producer), taken)
             if "." in name:
@@ -125,6 +128,12 @@ class Blueprint:
             axes[step.name] = mapped.pop() if mapped else None
         return axes
 
+    @functools.cached_property
+    def main_input(self) -> str | None:
+        """The input that holds the images proper, as opposed to masks or references that go with them."""
+        names = [name for name in self.inputs if self.axes[name] == IMAGES]
+        return min(names, key=lambda name: (name != IMAGES, self.inputs[name].kind is Mask), default=None)
+
     def needed(self, refs: Iterable[Ref]) -> list[str]:
         """The inputs and steps that these values depend on, in running order."""
         wanted = {ref.name for ref in refs}
@@ -133,11 +142,17 @@ class Blueprint:
                 wanted.update(ref.name for ref in step.wires.values())
         return [name for name in [*self.inputs, *self.steps] if name in wanted]
 
+    def steps_called(self, name: str) -> list[str]:
+        """A step, its copies in a sweep, or the steps of an included graph."""
+        if found := [
+            step for step in self.steps if step == name or step.startswith((f"{name} [", f"{name}/"))
+        ]:
+            return found
+        raise GraphError(unknown("node", name, self.steps))
+
     def downstream(self, names: Iterable[str]) -> frozenset[str]:
         """These steps and all that depend on them."""
         reached = set(names)
-        for name in reached - self.steps.keys():
-            raise GraphError(unknown("node", name, self.steps))
         for step in self.steps.values():
             if any(ref.name in reached for ref in step.wires.values()):
                 reached.add(step.name)
@@ -223,6 +238,10 @@ def _producers(values: list[Lazy]) -> list[Input | Call]:
         else:
             ordered[pending.pop()] = None
     return list(ordered)
+
+
+def _is_same_placeholder(one: Input | Call, other: Input | Call) -> bool:
+    return isinstance(one, Input) and one.sources is None and vars(one) == vars(other)
 
 
 def _default_name(producer: Input | Call) -> str:

@@ -2,6 +2,7 @@
 
 import json
 import struct
+from collections import Counter
 from dataclasses import fields
 from typing import Any
 
@@ -10,6 +11,7 @@ from numpy.lib.format import descr_to_dtype, dtype_to_descr
 
 from flowvision.engine.boxes import Box
 from flowvision.engine.errors import StorageError
+from flowvision.engine.rasters import Raster
 from flowvision.engine.values import Array, Value
 
 ALIGNMENT = 8
@@ -31,20 +33,21 @@ class _Encoder:
         self.size = 0
 
     def describe(self, part: Any) -> Any:
-        if isinstance(part, np.ndarray | np.generic) and not part.dtype.hasobject:
+        # A subclass would come back as its base, and behave differently from the fresh value.
+        if (type(part) is np.ndarray or isinstance(part, Raster | np.generic)) and not part.dtype.hasobject:
             start, padding = self.size, -part.nbytes % ALIGNMENT
             self.buffers += [np.ascontiguousarray(part).reshape(-1).view(np.uint8), bytes(padding)]
             self.size += part.nbytes + padding
             shape = part.shape if isinstance(part, np.ndarray) else None
             return {"array": [dtype_to_descr(part.dtype), shape, start, part.nbytes]}
-        if part is None or isinstance(part, bool | int | float | str):
+        if part is None or type(part) in (bool, int, float, str):
             return part
-        if isinstance(part, list):
+        if type(part) is list:
             return [self.describe(entry) for entry in part]
-        if isinstance(part, tuple):
-            return {"box" if isinstance(part, Box) else "tuple": self.describe(list(part))}
-        if isinstance(part, dict):
-            return {"dict": [self.describe(list(pair)) for pair in part.items()]}
+        if type(part) in (tuple, Box):
+            return {type(part).__name__: self.describe(list(part))}
+        if type(part) in (dict, Counter):
+            return {type(part).__name__: [self.describe(list(pair)) for pair in part.items()]}
         if isinstance(part, Value):
             named = {field.name: self.describe(getattr(part, field.name)) for field in fields(part)}
             return {"value": [part.type_name(), named]}
@@ -77,12 +80,16 @@ def _build(part: Any, arrays: memoryview) -> Any:
             return array[0] if shape is None else array.reshape(shape)
         case {"tuple": entries}:
             return tuple(_build(entries, arrays))
-        case {"box": entries}:
+        case {"Box": entries}:
             return Box(*_build(entries, arrays))
         case {"dict": pairs}:
             return dict(_build(pairs, arrays))
+        case {"Counter": pairs}:
+            return Counter(dict(_build(pairs, arrays)))
         case {"value": [name, named]}:
-            return Value.types[name](**{key: _build(entry, arrays) for key, entry in named.items()})
+            value = object.__new__(Value.named(name))
+            vars(value).update({key: _build(entry, arrays) for key, entry in named.items()})
+            return value
     return part
 
 

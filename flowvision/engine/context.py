@@ -76,6 +76,8 @@ class Context:
         split = step.node.split
         if not isinstance(split, Local) or split.shards or self.is_cached(step):
             return False
-        if self.blueprint.is_raster(Ref(step.name)):
+        if all(self.blueprint.is_raster(Ref(step.name, index)) for index in range(len(step.node.outputs))):
             return not step.node.store or self._uses[step.name] == 1
-        return self._uses[step.name] == 1 and not self.is_requested(step)
+        # A row with bounds can reach into a window from an anchor outside it.
+        are_points = all(getattr(kind, "rows_are_points", False) for kind in step.node.outputs.values())
+        return are_points and self._uses[step.name] == 1 and not self.is_requested(step)

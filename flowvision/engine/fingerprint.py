@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import dataclasses
 import dis
-import enum
 import functools
 import importlib
 import importlib.metadata
@@ -111,14 +109,19 @@ class _Walk:
         # A node's own package is followed even if it is installed.
         self.home = home if home != "flowvision" and home not in sys.stdlib_module_names else None
         self.path: list[int] = []
+        self.definitions: dict[Any, int] = {}
 
     def is_foreign(self, module: str | None) -> bool:
         return module is not None and _top_package(module) != self.home and is_library(module)
 
-    def visit(self, value: Any, names: tuple[str, ...] = ()) -> Any:
-        """`names` are the attributes that the code at hand may read from a module."""
-        if value is None or isinstance(value, bool | int | float | complex | str | bytes | range | Path):
+    def visit(self, value: Any, names: tuple[str, ...] | None = None) -> Any:
+        """`names` are all that may be read from the value, if it is a module; None for anything."""
+        if value is None or type(value) in (bool, int, float, complex, str, bytes, range):
             return repr(value)
+        if isinstance(value, types.FunctionType | type):
+            if value in self.definitions:
+                return "defined", self.definitions[value]
+            self.definitions[value] = len(self.definitions)
         if id(value) in self.path:
             return "cycle", self.path.index(id(value))
         self.path.append(id(value))
@@ -127,87 +130,102 @@ class _Walk:
         finally:
             self.path.pop()
 
-    def describe(self, value: Any, names: tuple[str, ...]) -> Any:
-        if isinstance(value, np.ndarray | np.generic) and not value.dtype.hasobject:
+    def describe(self, value: Any, names: tuple[str, ...] | None) -> Any:
+        if (type(value) is np.ndarray or isinstance(value, np.generic)) and not value.dtype.hasobject:
             return str(value.dtype), value.shape, xxhash.xxh3_128_hexdigest(value.tobytes())
-        if isinstance(value, list | tuple):
-            return type(value).__name__, [self.visit(entry, names) for entry in value]
-        if isinstance(value, set | frozenset):
-            return "set", sorted(repr(self.visit(entry)) for entry in value)
-        if isinstance(value, dict | types.MappingProxyType):
-            return "dict", [(self.visit(key), self.visit(entry, names)) for key, entry in value.items()]
+        if type(value) in (list, tuple):
+            return type(value).__name__, [self.visit(entry) for entry in value]
+        if type(value) in (set, frozenset):
+            return "set", [self.visit(entry) for entry in sorted(value, key=repr)]
+        if type(value) in (dict, types.MappingProxyType):
+            return "dict", [(self.visit(key), self.visit(entry)) for key, entry in value.items()]
         if isinstance(value, types.ModuleType):
             return self.describe_module(value, names)
-        if isinstance(value, types.FunctionType | type) and self.is_foreign(value.__module__):
-            # A library's decorator may hide a function of the user's in its closure.
-            hidden = self.visit(getattr(value, "__wrapped__", None))
-            version = _library_version(_top_package(value.__module__))
-            return value.__module__, value.__qualname__, version, hidden
         if isinstance(value, types.FunctionType):
-            return self.describe_function(value)
+            # Of a dispatcher's attributes, only its overloads matter; the rest is its own bookkeeping.
+            attributes = vars(value).get("registry", vars(value))
+            if not self.is_foreign(value.__module__):
+                return self.describe_function(value), self.visit(attributes)
+        if isinstance(value, types.FunctionType | type) and self.is_foreign(value.__module__):
+            if isinstance(value, types.FunctionType) and "<locals>" in value.__qualname__:
+                # A library made it, perhaps from values and functions of the user's.
+                return value.__module__, value.__qualname__, self.visit(_closure(value))
+            return value.__module__, value.__qualname__, _library_version(_top_package(value.__module__))
         if isinstance(value, type):
             members = {name: entry for name, entry in vars(value).items() if name not in CLASS_BOOKKEEPING}
             return value.__qualname__, self.visit(value.__bases__), self.visit(members)
         return self.describe_object(value)
 
-    def describe_module(self, module: types.ModuleType, names: tuple[str, ...]) -> Any:
+    def describe_module(self, module: types.ModuleType, names: tuple[str, ...] | None) -> Any:
         if self.is_foreign(module.__name__):
             return module.__name__, _library_version(_top_package(module.__name__))
         members = vars(module)
-        # With getattr, any member may be read.
-        used = [name for name in members if name[:2] != "__"] if {"getattr", "vars"} & {*names} else names
+        used = [name for name in members if not name.startswith("__")] if names is None else names
         return [(name, self.visit(members[name], names)) for name in used if name in members]
 
     def describe_function(self, function: types.FunctionType) -> Any:
+        if self.is_foreign(function.__globals__.get("__name__")):
+            # A library's decorator has taken the name of a function of the user's, and wraps it.
+            closure = [cell for cell in _closure(function) if np.isscalar(cell)]
+            return (
+                function.__code__.co_qualname,
+                self.visit(closure),
+                self.visit(vars(function).get("__wrapped__")),
+            )
         codes = list(_code_objects(function.__code__))
         names = tuple(dict.fromkeys(name for code in codes for name in code.co_names))
-        reached: list[Any] = [function.__defaults__, function.__kwdefaults__]
-        for cell in function.__closure__ or ():
-            try:
-                reached.append(cell.cell_contents)
-            except ValueError:  # A variable that has not been assigned yet.
-                reached.append(None)
-        bodies = []
+        described: list[Any] = [
+            self.visit((function.__defaults__, function.__kwdefaults__, _closure(function)))
+        ]
         for code in codes:
-            body = []
-            for step in dis.get_instructions(code):
-                is_code = isinstance(step.argval, types.CodeType)
-                body.append((step.opname, None if is_code else self.visit(step.argval)))
+            steps = [step for step in dis.get_instructions(code) if step.opname != "EXTENDED_ARG"]
+            described += [code.co_exceptiontable, code.co_varnames]
+            for index, step in enumerate(steps[:-1]):
+                # A module that is passed around may have anything read from it.
+                read = (
+                    names if steps[index + 1].opname in ("LOAD_ATTR", "LOAD_METHOD", "IMPORT_FROM") else None
+                )
                 if step.opname in ("LOAD_GLOBAL", "LOAD_NAME"):
-                    reached.append(function.__globals__.get(step.argval))
+                    described.append(self.visit(function.__globals__.get(step.argval), read))
                 elif step.opname == "IMPORT_NAME":
-                    reached.append(self.imported(step.argval, body[-3][1], function))
-            bodies.append((body, code.co_exceptiontable, code.co_varnames))
-        distinct = list({id(entry): entry for entry in reached}.values())
-        return bodies, [self.visit(entry, names) for entry in distinct], self.visit(reached[:2])
-
-    def imported(self, name: str, level: object, function: types.FunctionType) -> types.ModuleType | None:
-        """The module that an import inside a function will load."""
-        dots = "." * int(str(level)) if str(level).isdigit() else ""
-        try:
-            return importlib.import_module(dots + name, function.__globals__.get("__package__"))
-        except ImportError:
-            return None
+                    described.append(
+                        self.visit(_imported(step.argval, steps[index - 2].argval, function), read)
+                    )
+            described += [
+                (step.opname, None if isinstance(step.argval, types.CodeType) else self.visit(step.argval))
+                for step in steps
+            ]
+        return described
 
     def describe_object(self, value: Any) -> Any:
-        if isinstance(value, enum.Enum):
-            return repr(value)
         if isinstance(value, logging.Logger) or inspect.isdatadescriptor(value):
             return self.visit(getattr(value, "fget", None))
         if isinstance(value, types.MethodType):
             return self.visit((value.__func__, value.__self__))
-        # Numba dispatchers, cached functions, static and class methods.
-        for attribute in ("py_func", "__wrapped__"):
-            if inner := inspect.getattr_static(value, attribute, None):
-                return type(value).__name__, self.visit(getattr(value, attribute, inner))
-        if dataclasses.is_dataclass(value):
-            state = [getattr(value, field.name) for field in dataclasses.fields(value) if field.compare]
-            return self.visit((type(value), state))
+        if self.is_foreign(type(value).__module__):
+            # Nodes, Numba dispatchers, cached functions, and static and class methods.
+            for attribute in ("declaration", "py_func", "__wrapped__"):
+                if inspect.getattr_static(value, attribute, None) is not None:
+                    return type(value).__name__, self.visit(getattr(value, attribute))
         try:
-            # What pickle would save is the object's whole state.
+            # What pickle would save is the object's class and its whole state.
             recipe = value.__reduce_ex__(4)
         except Exception:
-            return self.visit(type(value)), getattr(value, "pattern", None)
+            return self.visit((type(value), getattr(value, "pattern", None)))
         if isinstance(recipe, str):
             return recipe, _library_version(_top_package(getattr(value, "__module__", None) or "numpy"))
         return self.visit([list(part) if isinstance(part, Iterator) else part for part in recipe])
+
+
+def _closure(function: types.FunctionType) -> list[Any]:
+    """A variable that has not been assigned yet has an empty cell."""
+    return [None if cell == types.CellType() else cell.cell_contents for cell in function.__closure__ or ()]
+
+
+def _imported(name: str, level: object, function: types.FunctionType) -> types.ModuleType | None:
+    """The module that an import inside a function will load."""
+    try:
+        dots = "." * level if isinstance(level, int) else ""
+        return importlib.import_module(dots + name, function.__globals__.get("__package__"))
+    except ImportError:
+        return None

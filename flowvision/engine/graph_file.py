@@ -168,6 +168,8 @@ def graph_text(blueprint: Blueprint) -> str:
 
     nodes = {}
     for name, step in blueprint.steps.items():
+        for key in step.node.arguments.keys() & {"op", "graph"}:
+            raise GraphError(f"node '{name}': a graph file cannot hold an argument called '{key}'; rename it")
         for key, value in step.values.items():
             if value is None and step.node.arguments[key].default is not None:
                 raise GraphError(f"node '{name}': TOML has no way to say that '{key}' is None")

@@ -6,9 +6,8 @@ import functools
 import importlib
 import inspect
 import types
-from collections import namedtuple
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Annotated, Any, Literal, Union, get_args, get_origin, get_type_hints, overload
 
 import pydantic
@@ -116,9 +115,10 @@ class Node:
     function: Callable[..., Any]
     split: Pattern
     store: bool
-    arguments: dict[str, Argument] = field(compare=False)
-    outputs: dict[str, Any] = field(compare=False)
-    tile_argument: str | None = field(compare=False)
+    arguments: dict[str, Argument]
+    outputs: dict[str, Any]
+    returned: Any
+    tile_argument: str | None
 
     @property
     def op(self) -> str:
@@ -127,6 +127,12 @@ class Node:
     @property
     def summary(self) -> str:
         return (inspect.getdoc(self.function) or "").partition("\n\n")[0].replace("\n", " ")
+
+    @property
+    def declaration(self) -> tuple[Any, ...]:
+        """All that its results depend on, for hashing."""
+        kinds = [*(each.kind for each in self.arguments.values()), *self.outputs.values()]
+        return self.function, self.split, list(map(type_name, kinds))
 
     @property
     def is_built_in(self) -> bool:
@@ -150,7 +156,7 @@ class Node:
             raise GraphError(f"{self.op} got '{min(twice)}' twice")
         call = self.connect(given | named)
         values = [Lazy(call, index) for index in range(len(self.outputs))]
-        return values[0] if "" in self.outputs else namedtuple("Outputs", self.outputs)._make(values)  # type: ignore[attr-defined]
+        return values[0] if "" in self.outputs else self.returned(*values)
 
     def connect(self, given: Mapping[str, Any], name: str | None = None) -> Call:
         """Check what is given against the declaration, and fill in the defaults."""
@@ -208,7 +214,7 @@ def _declare(function: Callable[..., Any], split: Pattern, store: bool) -> Node:
     returned = split.output_type(hints["return"])
     outputs = get_type_hints(returned) if hasattr(returned, "_fields") else {"": returned}
     tile_argument = next((name for name in signature.parameters if hints[name] is Tile), None)
-    declared = Node(function, split, store, arguments, outputs, tile_argument)
+    declared = Node(function, split, store, arguments, outputs, returned, tile_argument)
     vars(declared).update(__doc__=function.__doc__, __name__=function.__name__, __signature__=signature)
     try:
         split.check(declared)

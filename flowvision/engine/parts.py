@@ -57,7 +57,11 @@ class Restricted(Source):
     def frame(self) -> Box:
         whole = self.source.frame()
         size = f"{whole.right} x {whole.bottom}"
-        if self.mask is not None and (masked := self.mask.frame()) != whole:
+        try:
+            masked = self.mask.frame() if self.mask else whole
+        except InputError as error:
+            raise InputError(f"the mask {self.mask and self.mask.location}: {error}") from error
+        if masked != whole:
             raise InputError(f"the mask is {masked.right} x {masked.bottom}, but the image is {size}")
         if self.window is not None and not whole.clip(self.window).area:
             raise InputError(f"the window {','.join(map(str, self.window))} lies outside the {size} image")

@@ -1,4 +1,4 @@
-"""What a run would compute and why, found without computing or writing anything."""
+"""What a run would compute and why, found without running any node."""
 
 from __future__ import annotations
 

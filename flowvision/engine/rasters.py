@@ -85,6 +85,9 @@ class Raster(np.ndarray[Any, Any]):
         self._survey = survey
         return self
 
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        return type(self), (self.pixels, getattr(self, "valid", None), getattr(self, "box", None))
+
     def __array_wrap__(self, array: Any, context: Any = None, return_scalar: bool = False) -> Any:
         return array[()] if return_scalar else np.asarray(array)
 

@@ -27,7 +27,7 @@ from flowvision.engine.places import own_name, remove_abandoned
 from flowvision.engine.runners import Runner, open_runner
 from flowvision.engine.sources import Source
 from flowvision.engine.store import RECORD, Store
-from flowvision.engine.task import Tally
+from flowvision.engine.task import Tally, extremes_name
 
 # One image or model: a source for each input that runs over its collection.
 Item = dict[str, Source]
@@ -73,7 +73,10 @@ class Run:
         # Workers share the cache, so it is the best place for their scratch data too.
         parent = cache.url if cache and options.scheduler is not None else tempfile.gettempdir()
         scratch = Store(f"{parent}/{SCRATCH_PREFIX}{own_name()}")
-        forced = blueprint.downstream(options.force)
+        forced = blueprint.downstream(step for name in options.force for step in blueprint.steps_called(name))
+        forced |= {
+            extremes_name(Ref(n, i)) for n in forced for i in range(len(blueprint.steps[n].node.outputs))
+        }
         self.context = Context(
             blueprint, options.tile, options.shards, cache, scratch, forced, options.keep_statistics
         )
@@ -214,6 +217,10 @@ class Run:
                     ) from result.error
                 if result.error:
                     self._unusable[result.number] = result.error
+            if all(result.error for result in results):
+                raise InputError(
+                    f"no image can be used; {results[0].source.location}: {describe(self._unusable[0])}"
+                )
             pools[port] = [(result.source.name, result.value) for result in results if not result.error]
         return pools
 
@@ -353,7 +360,9 @@ def _items(blueprint: Blueprint, sources: dict[str, Sequence[Source] | None]) ->
     items = {}
     for axis, inputs in axes.items():
         # The longest comes first, since it names the items.
-        inputs = dict(sorted(inputs.items(), key=lambda entry: -len(entry[1])))
+        inputs = dict(
+            sorted(inputs.items(), key=lambda entry: (-len(entry[1]), entry[0] != blueprint.main_input))
+        )
         count = len(next(iter(inputs.values())))
         for name, given in inputs.items():
             if len(given) not in (1, count):

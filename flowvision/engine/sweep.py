@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
@@ -16,8 +17,17 @@ class Variant:
     """One output under one choice of the swept values."""
 
     output: str
-    choice: dict[str, Any]
+    choice: dict[str, Any]  # As cells of a table.
     ref: Ref
+
+
+def _cells(values: list[Any]) -> list[Any]:
+    """Values of one type: among numbers None becomes NaN, and anything odd becomes text, like 0.7:1.4."""
+    if len(kinds := set(map(type, values))) == 1 and kinds <= {bool, int, float, str}:
+        return values
+    if kinds <= {int, float, type(None)}:
+        return [math.nan if value is None else float(value) for value in values]
+    return [":".join(map(str, value)) if isinstance(value, tuple | list) else str(value) for value in values]
 
 
 def expand(blueprint: Blueprint, sweep: Mapping[str, Iterable[Any]]) -> tuple[Blueprint, list[Variant]]:
@@ -33,9 +43,11 @@ def expand(blueprint: Blueprint, sweep: Mapping[str, Iterable[Any]]) -> tuple[Bl
     reached = {
         setting: blueprint.downstream(step for step, _ in blueprint.targets(setting)) for setting in values
     }
+    cells = {setting: _cells(listed) for setting, listed in values.items()}
     steps, variants = {}, []
     for combination in itertools.product(*values.values()):
         choice = dict(zip(values, combination, strict=True))
+        shown = {setting: cells[setting][values[setting].index(value)] for setting, value in choice.items()}
         names = {name: name for name in blueprint.inputs}
         for step in blueprint.with_settings(choice).steps.values():
             tag = ", ".join(
@@ -45,7 +57,7 @@ def expand(blueprint: Blueprint, sweep: Mapping[str, Iterable[Any]]) -> tuple[Bl
             wires = {port: Ref(names[ref.name], ref.output) for port, ref in step.wires.items()}
             steps[name] = replace(step, name=name, wires=wires) if tag else step
         variants += [
-            Variant(name, choice, Ref(names[ref.name], ref.output)) for name, ref in blueprint.outputs.items()
+            Variant(name, shown, Ref(names[ref.name], ref.output)) for name, ref in blueprint.outputs.items()
         ]
     outputs = {f"{variant.output} {number}": variant.ref for number, variant in enumerate(variants)}
     return replace(blueprint, steps=steps, outputs=outputs, parameters={}), variants

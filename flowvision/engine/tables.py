@@ -5,11 +5,12 @@ from __future__ import annotations
 import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from flowvision.engine.boxes import EVERYWHERE, Box
+from flowvision.engine.errors import GraphError
 from flowvision.engine.values import Array, Value
 
 ANCHOR = [("ax", "i4"), ("ay", "i4")]
@@ -22,6 +23,8 @@ def records(**columns: Any) -> Array:
     arrays = {name: np.asarray(column) for name, column in columns.items()}
     rows = np.empty(len(next(iter(arrays.values()))), [(name, array.dtype) for name, array in arrays.items()])
     for name, array in arrays.items():
+        if array.dtype == object:
+            raise GraphError(f"the column '{name}' must hold numbers or text; use NaN for what is missing")
         rows[name] = array
     return rows
 
@@ -59,6 +62,7 @@ class Table(Value):
 
     rows: Array
     items: Array | None = None
+    rows_are_points: ClassVar[bool] = False  # A promise that no row has bounds.
 
     @classmethod
     def at(cls, x: Any, y: Any, **columns: Any) -> Self:
@@ -117,7 +121,7 @@ class Table(Value):
         return type(self)(rows, self.items.take(spans(self["start"], self["count"])))
 
     def bounds(self) -> tuple[Array, Array, Array, Array]:
-        if "left" in self.rows.dtype.fields:  # type: ignore[operator]
+        if {name for name, _ in BOUNDS}.issubset(self.rows.dtype.names or ()):
             return self["left"], self["top"], self["right"], self["bottom"]
         return self["ax"], self["ay"], self["ax"] + 1, self["ay"] + 1
 
@@ -144,7 +148,7 @@ class Table(Value):
 
     def columns(self, rows_before: int = 0) -> dict[str, Array]:
         """The columns that users see. `rows_before` lets a block of a long table number its rows."""
-        internal = {name for name, _ in ANCHOR + SPAN}
+        internal = {name for name, _ in ANCHOR + SPAN * (self.items is not None)}
         return {name: self[name] for name in self.rows.dtype.names or () if name not in internal}
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import numbers
 import time
 from collections import Counter
 from collections.abc import Callable
@@ -167,12 +168,17 @@ class Task:
                     )
                 else:
                     box = window or Box(0, 0, pixels.shape[1], pixels.shape[0])
-                    results[index] = Patch.of(pixels, box, getattr(result, "valid", valid))
+                    own = getattr(result, "valid", valid)
+                    if np.ma.is_masked(result):
+                        own = ~result.mask if own is None else own & ~result.mask
+                    results[index] = Patch.of(pixels, box, own)
             elif is_spatial(kind):
                 if isinstance(result, kind):
                     results[index] = result.in_order()
                 else:
                     problem = f"{type(result).__name__} where it declares {kind.__name__}"
+            elif kind is float and isinstance(result, numbers.Real):
+                results[index] = float(result)
             if problem:
                 raise GraphError(f"node '{step.name}' ({step.node.op}) returned {problem}")
         return results

@@ -2,13 +2,20 @@
 
 from __future__ import annotations
 
+import sys
+import types
+import weakref
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
 
+from flowvision.engine.errors import GraphError
+
 Array = NDArray[Any]
+_classes: dict[str, list[weakref.ref[type[Value]]]] = {}
 
 
 def read_only(array: Array) -> Array:
@@ -26,15 +33,25 @@ class Value:
     Subclass it for a node's result. Arrays become read-only, because later nodes share them.
     """
 
-    types: ClassVar[dict[str, type[Value]]] = {}
+    is_defined: ClassVar[bool]
 
     def __init_subclass__(cls) -> None:
-        # Stored data names its type. Only types that the program has already defined can be built.
-        Value.types[cls.type_name()] = cls
+        # Unpickling a class makes a blank one first. If that is used, it then gets the original's mark.
+        if sys._getframe(1).f_code is not types.new_class.__code__:
+            cls.is_defined = True
+        _classes.setdefault(cls.__name__, []).append(weakref.ref(cls))
+
+    @staticmethod
+    def named(name: str) -> type[Value]:
+        """Stored data names its type. Only a type that the program has defined can be built."""
+        candidates = [reference() for reference in reversed(_classes.get(name.rpartition(".")[2], []))]
+        return next(
+            cls for cls in candidates if cls and "is_defined" in vars(cls) and cls.type_name() == name
+        )
 
     @classmethod
     def type_name(cls) -> str:
-        return f"{cls.__module__}.{cls.__qualname__}"
+        return f"{cls.__module__}.{cls.__name__}"
 
     def __post_init__(self) -> None:
         for name, field in vars(self).items():
@@ -46,6 +63,18 @@ class Value:
         Value.__post_init__(self)
 
     def columns(self) -> dict[str, Array]:
-        """What users see of this value: equally long columns. By default one row of its plain fields."""
-        plain = (bool, int, float, str, np.generic)
-        return {name: np.array([field]) for name, field in vars(self).items() if isinstance(field, plain)}
+        """What users see of this value: equally long columns. By default, its fields."""
+        return as_columns(vars(self))
+
+
+def as_columns(named: Mapping[Any, Any]) -> dict[str, Array]:
+    """Single numbers repeat beside lists."""
+    arrays = {str(name): np.ravel(np.nan if part is None else part) for name, part in named.items()}
+    if len({len(array) for array in arrays.values()} - {1}) > 1 or any(
+        a.dtype == object for a in arrays.values()
+    ):
+        raise GraphError(
+            f"an output with the fields {', '.join(arrays)} is no table: it needs numbers, text or equally long "
+            "lists of them, or a columns() method"
+        )
+    return dict(zip(arrays, np.broadcast_arrays(*arrays.values()), strict=True))

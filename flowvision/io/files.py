@@ -23,6 +23,7 @@ DISK = LocalFileSystem()
 class File:
     def __init__(self, url: str) -> None:
         self.url = url
+        self.path: str
         self.filesystem, self.path = fsspec.url_to_fs(url) if "://" in url else (DISK, url)
         self.is_local = isinstance(self.filesystem, LocalFileSystem)
         self.is_folder = os.path.isdir(self.path) if self.is_local else self.filesystem.isdir(self.path)

@@ -20,7 +20,7 @@ from flowvision.engine.rasters import Image, Patch, Raster, Template
 from flowvision.engine.sources import ArraySource, Source, is_array
 from flowvision.engine.store import Store
 from flowvision.io.files import File
-from flowvision.io.formats import SUFFIXES, ZARR_MARKERS, open_reader
+from flowvision.io.formats import OUTPUT_ATTRIBUTE, SUFFIXES, ZARR_MARKERS, open_reader
 from flowvision.io.formats.base import Reader
 
 _opening = threading.Lock()
@@ -89,8 +89,11 @@ def read_models(models: Any) -> Lazy:
     return Lazy(Input(Template, find_sources(models, Template)))
 
 
-def find_sources(given: Any, kind: type[Raster]) -> tuple[Source, ...]:
-    """Images are named by their path as given, and models by their stem. Nothing is opened."""
+def find_sources(given: Any, kind: type[Raster], repeats: bool = False) -> tuple[Source, ...]:
+    """Images are named by their path as given, and models by their stem. Nothing is opened.
+
+    A file that is given twice counts once, unless `repeats` is set.
+    """
     if isinstance(given, Mapping):
         named = [(str(name), find_source(each)) for name, each in given.items()]
     else:
@@ -102,7 +105,7 @@ def find_sources(given: Any, kind: type[Raster]) -> tuple[Source, ...]:
         found: dict[object, Source] = {}
         for number, each in enumerate([given] if is_one else given):
             for source in _sources(each, "array" if is_one else f"array{number}"):
-                found.setdefault(getattr(source, "url", number), source)
+                found.setdefault(len(found) if repeats else getattr(source, "url", len(found)), source)
         if not (named := [(source.name, source) for source in found.values()]):
             raise InputError(f"no {'models' if kind is Template else 'images'} were given")
         if kind is Template:
@@ -176,34 +179,27 @@ def _expand(text: str) -> list[str]:
             else os.path.relpath(found)
         )
 
-    def holds(folder: str, names: Iterable[str]) -> bool:
-        return any(filesystem.isfile(f"{folder}/{name}") for name in names)
-
-    def images_in(entry: str, is_folder: bool, is_inner: bool) -> list[str]:
-        if is_inner and entry.rpartition("/")[2].startswith("."):
+    def images_in(entry: str, is_folder: bool, depth: int) -> list[str]:
+        if depth and entry.rpartition("/")[2].startswith("."):
             return []
         if not is_folder:
             return [entry] if entry.lower().endswith(SUFFIXES) else []
-        if holds(entry, ZARR_MARKERS):
-            return [entry]
-        if is_inner and holds(entry, ["run.json"]):  # An earlier run's output.
-            return []
+        for marker in ZARR_MARKERS:
+            if filesystem.isfile(f"{entry}/{marker}"):
+                # An earlier run's results count as images only if their own folder is given.
+                is_result = OUTPUT_ATTRIBUTE.encode() in filesystem.cat_file(f"{entry}/{marker}")
+                return [] if is_result and depth > entry.endswith(".ome.zarr") else [entry]
         entries = sorted(filesystem.ls(entry, detail=True), key=lambda each: each["name"])
         inner = [(each["name"].rstrip("/"), each["type"] == "directory") for each in entries]
-        return [
-            image
-            for name, is_inner_folder in inner
-            if name != entry
-            for image in images_in(name, is_inner_folder, True)
-        ]
+        return [image for name, kind in inner if name != entry for image in images_in(name, kind, depth + 1)]
 
     if filesystem.isfile(path):
         return [text]
     if filesystem.isdir(path):
-        found, problem = images_in(path.rstrip("/"), True, False), "this folder holds no images"
+        found, problem = images_in(path.rstrip("/"), True, 0), "this folder holds no images"
     elif any(sign in text for sign in "*?["):
         matches = sorted(filesystem.glob(path))
-        found = [image for match in matches for image in images_in(match, filesystem.isdir(match), True)]
+        found = [image for match in matches for image in images_in(match, filesystem.isdir(match), 1)]
         problem = "no image matches this pattern"
     else:
         found, problem = [], "no such file or folder"

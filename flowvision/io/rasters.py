@@ -13,6 +13,7 @@ from flowvision.engine.evaluation import Evaluation
 from flowvision.engine.rasters import Labels
 from flowvision.engine.task import Task
 from flowvision.engine.values import Array
+from flowvision.io.formats import OUTPUT_ATTRIBUTE
 
 BLOCK = 2048  # Each block fills whole chunks at every level, so no two tasks write one chunk.
 LARGEST_CHUNK = 1024
@@ -45,7 +46,7 @@ def write_raster(evaluation: Evaluation, ref: Ref, url: str) -> None:
     }
     if issubclass(evaluation.context.blueprint.kind(ref), Labels):
         ome["image-label"] = {}
-    group = zarr.create_group(url, attributes={"ome": ome}, overwrite=True)
+    group = zarr.create_group(url, attributes={"ome": ome, OUTPUT_ATTRIBUTE: 1}, overwrite=True)
     arrays = [
         group.create_array(
             str(level),

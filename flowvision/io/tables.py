@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterable
 from typing import Any
 
 import fsspec
 import numpy as np
 
+from flowvision.engine.errors import GraphError
 from flowvision.engine.values import Array
+from flowvision.io.formats import OUTPUT_ATTRIBUTE
 
 Columns = dict[str, Array]
 BUFFERED_ROWS = 2**16
@@ -18,11 +21,20 @@ BUFFERED_BLOCKS = 1024
 def join_columns(blocks: list[Columns]) -> Columns:
     """Blocks with the same columns, end to end. An empty block's dtypes do not count."""
     blocks = [block for block in blocks if row_count(block)] or blocks[:1]
+    for block in blocks:
+        _check_names(block, blocks[0])
     return (
         blocks[0]
         if len(blocks) == 1
         else {name: np.concatenate([b[name] for b in blocks]) for name in blocks[0]}
     )
+
+
+def _check_names(columns: Iterable[str], expected: Iterable[str]) -> None:
+    if odd := set(columns) ^ set(expected):
+        raise GraphError(
+            f"only some images have the column '{min(odd)}'; a node must always return the same ones"
+        )
 
 
 def row_count(columns: Columns) -> int:
@@ -37,6 +49,7 @@ class TableWriter(ABC):
         self._blocks: list[Columns] = []
         self._rows = 0
         self._has_begun = False
+        self._dtypes: dict[str, np.dtype[Any]] = {}
 
     def add(self, columns: Columns) -> None:
         if (rows := row_count(columns)) or not self._blocks:
@@ -51,7 +64,15 @@ class TableWriter(ABC):
         self._finish()
 
     def _flush(self) -> None:
-        self._write(join_columns(self._blocks or [{"image": np.array([], str)}]))
+        columns = join_columns(self._blocks or [{"image": np.array([], str)}])
+        self._dtypes = self._dtypes or {name: column.dtype for name, column in columns.items()}
+        _check_names(columns, self._dtypes)
+        for name, dtype in self._dtypes.items():
+            if dtype.kind not in "OU" and not np.can_cast(columns[name].dtype, dtype):
+                raise GraphError(
+                    f"the column '{name}' held {dtype} and now {columns[name].dtype}; return one type"
+                )
+        self._write({name: columns[name] for name in self._dtypes})
         self._blocks, self._rows, self._has_begun = [], 0, True
 
     @abstractmethod
@@ -107,7 +128,7 @@ class ZarrWriter(TableWriter):
         import zarr
 
         if not self._has_begun:
-            group = zarr.create_group(self.url, overwrite=True)
+            group = zarr.create_group(self.url, attributes={OUTPUT_ATTRIBUTE: 1}, overwrite=True)
             self._arrays = {
                 name: group.create_array(
                     name,

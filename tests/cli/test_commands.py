@@ -145,6 +145,18 @@ def test_the_cache_from_plan_to_prune(cli, monkeypatch):
     assert "0 entries" in cli("cache", "list").splitlines()[-1][:9]
 
 
+def test_a_parameter_may_share_its_name_with_an_option(cli):
+    nodes = (
+        'a = { op = "detect_edges", image = "images" }\n[parameters]\nwindow = "a.sigma"\nformat = "a.low"'
+    )
+    Path("names.toml").write_text(GRAPH + nodes)
+    cli("run", "names.toml", "scenes", "--window", 1.5, "--set", "format=0.2", "--out", "out")
+    assert json.loads(Path("out/run.json").read_text())["nodes"][0]["parameters"] == {
+        "sigma": 1.5,
+        "low": 0.2,
+    }
+
+
 def test_a_sweep(cli):
     cli("run", "regions", save("blobs.png", blobs((90, 90))), "--sweep", "min_area=1,50", "--out", "out")
     found = pandas.read_csv("out/regions.csv")

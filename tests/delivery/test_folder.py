@@ -41,6 +41,24 @@ def test_files_hold_what_python_returns(format, is_remote, monkeypatch):
         assert {"name", "op", "computed", "cached", "seconds"} <= json.load(file)["nodes"][0].keys()
 
 
+@pytest.mark.parametrize("format", READERS)
+def test_a_swept_column_has_one_type(format, monkeypatch):
+    monkeypatch.setattr("flowvision.io.tables.BUFFERED_ROWS", 1)
+    sweep = {"max_area": [100, None]}
+    fv.load("regions").write(
+        "out", images=blobs((90, 90)), format=format, sweep=sweep, force="regions", report=False
+    )
+    np.testing.assert_array_equal(READERS[format](f"out/regions.{format}").max_area.unique(), [100, np.nan])
+
+
+def test_results_beside_the_images_are_not_taken_for_images():
+    os.makedirs("scans/day")
+    save("scans/day/a.png", blobs((40, 40)))
+    for folder in ("scans/day", "scans/day", "scans"):
+        assert fv.load("labels").write("scans/day", images=folder, format="zarr", report=False).images == 1
+    assert fv.read("scans/day/mask").compute().shape == (40, 40)
+
+
 def test_a_table_without_rows_keeps_its_header():
     fv.load("lines").write("out", images=np.zeros((9, 9)), report=False)
     assert Path("out/lines.csv").read_text().startswith("image,x0,y0,x1,y1,significance,")

@@ -12,11 +12,11 @@ from flowvision.catalog import find_ops
 from flowvision.engine.fingerprint import fingerprint
 
 PLUGIN = """
-import dataclasses, functools, re
+import dataclasses, enum, functools, re, typing
 import numba
 import numpy as np
 import flowvision as fv
-import own_tools
+import own_config, own_tools
 
 GAIN, UNUSED = 2, 1
 TABLE = {"weights": np.array([1, 2, 3]), "names": {"a", "b", "c"}, "pattern": re.compile("ab")}
@@ -40,6 +40,32 @@ def compiled(x):
 def helper(x, extra=40):
     return [x * GAIN + extra for _ in TABLE["weights"]] if x else helper(1)  # a remark
 
+class Pair(typing.NamedTuple):
+    first: int
+    def more(self):
+        return 110
+
+class Mode(enum.Enum):
+    ONE = 1
+    def more(self):
+        return 120
+
+@functools.singledispatch
+def spread(value): ...
+
+@spread.register
+def _(value: int):
+    return 130
+
+class Scaled:
+    def __init__(self, function, factor):
+        functools.update_wrapper(self, function)
+        self.factor = factor
+
+PAIR, MODE, SCALED = Pair(1), Mode.ONE, Scaled(cached, 140)
+SETTINGS.extra, helper.extra = 150, 160
+LOW, HIGH, FLAG = False, True, True
+
 def make(offset):
     return lambda: offset
 
@@ -49,11 +75,13 @@ closure, bound = make(50), functools.partial(max, 60)
 def mine(image: fv.Image) -> fv.Image:
     from own_lazy import late
     near = helper(image), SETTINGS.shifted(), cached(), compiled(1)
-    return near, closure(), bound(0), own_tools.tool(), late()
+    odd = PAIR.more(), MODE.more(), spread(1), SCALED, helper(own_config), LOW + HIGH + FLAG
+    return near, odd, closure(), bound(0), own_tools.tool(), late()
 """
 FILES = {
     "plugin.py": PLUGIN,
     "own_tools.py": "def tool():\n    return 70\nSPARE = 1\n",
+    "own_config.py": "LEVEL = 170",
     "own_lazy.py": "def late():\n    return 80\n",
 }
 
@@ -77,7 +105,8 @@ def edited(monkeypatch):
 @pytest.mark.parametrize(
     ("old", "new"),
     [
-        *((str(number), str(number + 1)) for number in range(10, 90, 10)),
+        *((str(number), str(number + 1)) for number in [*range(10, 90, 10), *range(110, 180, 10)]),
+        ("False, True, True", "False, True, False"),
         ("= 2, 1", "= 3, 1"),
         ("[1, 2, 3]", "[1, 2, 4]"),
         ('"ab"', '"ac"'),

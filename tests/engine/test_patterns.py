@@ -1,8 +1,11 @@
 """Users' nodes under each splitting pattern."""
 
 import operator
+import os
 import threading
+from collections import Counter
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import pytest
@@ -146,6 +149,75 @@ def test_labeller_and_per_object(split):
     np.testing.assert_array_equal(
         np.c_[found["rims"].label, found["rims"].rim], np.c_[np.arange(count) + 1, rims]
     )
+
+
+@fv.node(halo=0)
+def fill(objects: fv.Objects, *, tile: fv.Tile) -> fv.Mask:
+    return objects.paint(tile.window)
+
+
+def test_objects_reach_into_other_tiles(split):
+    np.testing.assert_array_equal(fill(four_connected(IMAGE > 180)).compute(**split), IMAGE > 180)
+
+
+class Tallies(NamedTuple):
+    seen: Counter
+    stack: Stack
+
+
+def add_tallies(a, b):
+    return Tallies(a.seen + b.seen, Stack(a.stack.count + b.stack.count, 0.0))
+
+
+@fv.node(split=fv.Reduce(add_tallies))
+def tally(image: fv.Image) -> Tallies:
+    return Tallies(Counter(image.ravel().tolist()), Stack(image.size, 0.0))
+
+
+def test_users_types_survive_storage_and_travel(split):
+    found = fv.Graph(tally(IMAGE)._asdict()).run(**split)
+    assert (found["stack"]["count"].item(), found["seen"]["128"].item()) == (IMAGE.size, (IMAGE == 128).sum())
+
+
+@fv.node
+def mean_image(images: list[fv.Image]) -> fv.Image:
+    return np.mean(images, axis=0)
+
+
+@fv.node(halo=0)
+def subtract(image: fv.Image, other: fv.Image) -> fv.Image:
+    return image - other
+
+
+def test_pooled_rasters_keep_their_window(split):
+    images = fv.read([IMAGE, IMAGE[::-1]])
+    found = subtract(images, mean_image(images)).compute(window=(10, 20, 35, 45), **split)
+    np.testing.assert_array_equal(found[0], (IMAGE / 2 - IMAGE[::-1] / 2)[20:45, 10:35])
+
+
+def test_forcing_a_node_measures_its_values_again(monkeypatch):
+    @fv.node(halo=0)
+    def gain(image: fv.Image) -> fv.Image:
+        return image * float(os.getenv("GAIN"))
+
+    for factor in (1.0, 3.0):
+        monkeypatch.setenv("GAIN", str(factor))
+        found = fv.otsu(fv.histogram(gain(IMAGE))).compute(tile=64, cache="cache", force="gain")
+        assert found == fv.otsu(fv.histogram(IMAGE * factor)).compute()
+
+
+def test_columns_may_have_any_name_and_results_are_named_after_the_images():
+    @fv.node(split=fv.PerObject())
+    def size(one: fv.Objects) -> dict:
+        return {"count": one["area"][0], "left": 1}
+
+    sizes = size(fv.find_objects(fv.threshold(fv.placeholder("images"), 180)))
+    other = subtract(fv.placeholder("other"), fv.placeholder("images"))
+    found = fv.Graph({"other": other, "sizes": sizes}).run(other=IMAGE, images={"mine": IMAGE}, tile=50)[
+        "sizes"
+    ]
+    assert found["count"].sum() == (IMAGE > 180).sum()
+    assert set(found.image.values) == {"mine"}
 
 
 def test_a_whole_node_may_change_the_size(split):

@@ -26,6 +26,11 @@ def test_otsu_equals_scikit_image(convert, tile):
     assert fv.otsu(fv.histogram(image)).compute(tile=tile).item() == filters.threshold_otsu(image)
 
 
+def test_floats_that_differ_only_in_their_last_digit():
+    image = np.float32(1e5) + (blobs((40, 40)) > 128) * np.float32(0.01)
+    assert fv.histogram(image).compute(tile=16)["count"].sum() == image.size
+
+
 def test_histogram_counts_only_valid_pixels(random):
     image = np.ma.masked_array(blobs((70, 91)), random.random((70, 91)) < 0.3)
     counts = fv.histogram(image).compute(tile=32)["count"]

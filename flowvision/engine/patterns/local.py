@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -75,7 +76,7 @@ class Local(Pattern):
         arguments |= task.spatial_arguments(step, tile.window, owned=False)
         returned = self.apply(task, step, arguments, tile)
         makes_raster = any(issubclass(kind, Raster) for kind in step.node.outputs.values())
-        valid = inherited_validity(arguments, halo) if makes_raster else None
+        valid = inherited_validity(arguments.values(), halo) if makes_raster else None
         return [
             part.crop(core) if isinstance(part, Patch) else part.anchored_in(core.opened(frame))
             for part in task.outputs(step, returned, tile.window, valid)
@@ -86,8 +87,8 @@ class Local(Pattern):
         return task.call(step, arguments, tile)
 
 
-def inherited_validity(arguments: dict[str, Any], halo: int) -> Array | None:
-    masks = [each.valid for each in arguments.values() if isinstance(each, Raster) and each.valid is not None]
+def inherited_validity(inputs: Iterable[Any], halo: int) -> Array | None:
+    masks = [each.valid for each in inputs if isinstance(each, Raster) and each.valid is not None]
     if not masks:
         return None
     valid: Array = np.logical_and.reduce(masks)

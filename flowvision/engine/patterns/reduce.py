@@ -39,20 +39,23 @@ class Reduce(Pattern):
             jobs = [range(first, min(first + FAN_IN, count)) for first in range(0, count, FAN_IN)]
             merge = functools.partial(self._merge, step, grid, level, len(jobs) == 1)
             results = list(evaluation.map(step, merge, jobs))
-        return Outcome([results[0]] if "" in step.node.outputs else list(results[0]))
+        return Outcome(results[0])
 
     def _partial(self, step: Step, grid: Grid, task: Task, index: int) -> Any:
         def make() -> list[Any]:
             arguments = task.small_arguments(step) | task.spatial_arguments(step, grid[index], owned=True)
-            return [task.call(step, arguments, Tile(grid[index], grid[index], grid.frame))]
+            return task.outputs(
+                step, task.call(step, arguments, Tile(grid[index], grid[index], grid.frame)), None
+            )
 
-        (partial,) = task.piece(step, Address(grid.size, 0, 0, index), make)
+        partial = task.piece(step, Address(grid.size, 0, 0, index), make)
         return partial if len(grid) == 1 else None
 
     def _merge(self, step: Step, grid: Grid, level: int, is_root: bool, task: Task, children: range) -> Any:
-        partials = (task.fetch(step.name, Address(grid.size, 0, level - 1, child))[0] for child in children)
-        merged = task.timed(step, functools.reduce, self.merge, partials)
+        pieces = (task.fetch(step.name, Address(grid.size, 0, level - 1, child)) for child in children)
+        partials = (piece[0] if "" in step.node.outputs else step.node.returned(*piece) for piece in pieces)
+        merged = task.outputs(step, task.timed(step, functools.reduce, self.merge, partials), None)
         if is_root:
             return merged
-        task.keep(step, Address(grid.size, 0, level, children.start // FAN_IN), [merged])
+        task.keep(step, Address(grid.size, 0, level, children.start // FAN_IN), merged)
         return None

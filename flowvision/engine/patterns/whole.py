@@ -42,6 +42,12 @@ class Whole(Pattern):
         for port, (ref, is_raster) in step.spatial_wires.items():
             frames.append(frame := task.workspace.frames[ref.name])
             arguments[port] = task.raster(ref, frame) if is_raster else task.table(ref, frame, owned=True)
+        pools = [
+            pool.values() if isinstance(pool, dict) else pool
+            for pool in map(arguments.get, step.pooled_wires)
+        ]
+        pooled = [each for pool in pools for each in pool or () if isinstance(each, Raster)]
+        frames += [raster.box for raster in pooled]
         place = frames[0] if frames else None
         returned = task.call(step, arguments, place and Tile(place, place, place))
         task.tally[step.name, "computed"] += 1
@@ -51,7 +57,10 @@ class Whole(Pattern):
         first = returned if "" in step.node.outputs else returned[0]
         same = len(set(frames)) == 1 and issubclass(kind, Raster) and first.shape == frames[0].shape
         outputs = task.outputs(
-            step, returned, place if same else None, inherited_validity(arguments, 0) if same else None
+            step,
+            returned,
+            place if same else None,
+            inherited_validity([*arguments.values(), *pooled], 0) if same else None,
         )
         task.keep(step, ONE_PIECE, outputs)
         frame = next((part.box for part in outputs if isinstance(part, Patch)), place or Box(0, 0, 1, 1))

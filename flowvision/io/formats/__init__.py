@@ -6,6 +6,7 @@ from flowvision.io.formats.base import Reader
 PHOTO_SUFFIXES = (".bmp", ".gif", ".jp2", ".jpeg", ".jpg", ".pbm", ".pgm", ".png", ".pnm", ".ppm", ".webp")
 SUFFIXES = (*PHOTO_SUFFIXES, ".btf", ".npy", ".svs", ".tf8", ".tif", ".tiff")
 START_BYTES = 2**20  # Most photographs fit, and are then read only once.
+OUTPUT_ATTRIBUTE = "flowvision_output"  # Marks the Zarr stores that runs write, with their format version.
 ZARR_MARKERS = ("zarr.json", ".zarray", ".zgroup")
 
 

@@ -33,6 +33,8 @@ def point_columns(points: Array) -> dict[str, Array]:
 class EdgePoints(Table):
     """One row per edge pixel: `x`, `y`, the `direction` of the brighter side, and the `contrast`."""
 
+    rows_are_points = True
+
     def columns(self, rows_before: int = 0) -> dict[str, Array]:
         return point_columns(self.rows)
 

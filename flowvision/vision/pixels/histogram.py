@@ -46,6 +46,8 @@ def histogram(image: Image) -> Histogram:
         values = np.arange(int(low), int(high) + 1)
         return Histogram(values, _count_integers(pixels, int(low), len(values)))
     pixels = pixels.astype(np.promote_types(pixels.dtype, np.float32), copy=False)
+    # A range of a few last digits has no room for the bins.
+    high = max(high, low + 4 * FLOAT_BINS * float(np.spacing(pixels.dtype.type(abs(low)))))
     counts, edges = np.histogram(pixels, FLOAT_BINS, tuple(np.array([low, high], pixels.dtype)))
     return Histogram((edges[:-1] + edges[1:]) / 2, counts)
 
