@@ -12,7 +12,7 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
-from flowvision.engine.errors import GraphError
+from flowvision.engine.errors import GraphError, StorageError
 
 Array = NDArray[Any]
 _classes: dict[str, list[weakref.ref[type[Value]]]] = {}
@@ -33,21 +33,22 @@ class Value:
     Subclass it for a node's result. Arrays become read-only, because later nodes share them.
     """
 
-    is_defined: ClassVar[bool]
+    _defined_as: ClassVar[str]
 
     def __init_subclass__(cls) -> None:
         # Unpickling a class makes a blank one first. If that is used, it then gets the original's mark.
         if sys._getframe(1).f_code is not types.new_class.__code__:
-            cls.is_defined = True
+            cls._defined_as = cls.type_name()
         _classes.setdefault(cls.__name__, []).append(weakref.ref(cls))
 
     @staticmethod
     def named(name: str) -> type[Value]:
         """Stored data names its type. Only a type that the program has defined can be built."""
         candidates = [reference() for reference in reversed(_classes.get(name.rpartition(".")[2], []))]
-        return next(
-            cls for cls in candidates if cls and "is_defined" in vars(cls) and cls.type_name() == name
-        )
+        for cls in candidates:
+            if cls and vars(cls).get("_defined_as") == name:
+                return cls
+        raise StorageError(f"a stored value has the type {name}, which is not defined here")
 
     @classmethod
     def type_name(cls) -> str:
@@ -74,7 +75,7 @@ def as_columns(named: Mapping[Any, Any]) -> dict[str, Array]:
         a.dtype == object for a in arrays.values()
     ):
         raise GraphError(
-            f"an output with the fields {', '.join(arrays)} is no table: it needs numbers, text or equally long "
-            "lists of them, or a columns() method"
+            f"an output with the fields {', '.join(arrays)} is no table: it needs numbers, text or "
+            "equally long lists of them, or a columns() method"
         )
     return dict(zip(arrays, np.broadcast_arrays(*arrays.values()), strict=True))

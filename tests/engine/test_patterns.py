@@ -160,6 +160,22 @@ def test_objects_reach_into_other_tiles(split):
     np.testing.assert_array_equal(fill(four_connected(IMAGE > 180)).compute(**split), IMAGE > 180)
 
 
+class Peaks(fv.Table):
+    def columns(self, rows_before=0):
+        return {"column": self["x"]}
+
+
+@fv.node(halo=2)
+def own_peaks(image: fv.Image) -> Peaks:
+    return Peaks(peaks.function(image).rows)
+
+
+def test_a_users_table_keeps_its_columns(split):
+    np.testing.assert_array_equal(
+        own_peaks(IMAGE).compute(**split).column, crowding(own_peaks(IMAGE)).compute(**split).x
+    )
+
+
 class Tallies(NamedTuple):
     seen: Counter
     stack: Stack
