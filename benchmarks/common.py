@@ -46,4 +46,4 @@ def mosaic(data, side, out=None):
 
 def show(what, figure, peer="", target=""):
     notes = "".join(f"  [{label}: {text}]" for label, text in (("peer", peer), ("target", target)) if text)
-    print(f"  {what:<46}{figure}{notes}", flush=True)
+    print(f"  {what:<48}{figure}{notes}", flush=True)

@@ -18,7 +18,7 @@ def _dask_image(mask, image):
     import dask.array
     from dask_image import ndmeasure
 
-    chunked = dask.array.from_array(mask, 128)
+    chunked = dask.array.from_array(mask, 96)
     labels, count = ndmeasure.label(chunked, np.ones((3, 3)))
     numbers = np.arange(1, count.compute(scheduler="synchronous") + 1)
     measures = ndmeasure.area(chunked, labels, numbers), ndmeasure.center_of_mass(chunked, labels, numbers)
@@ -49,6 +49,6 @@ def run(data):
         show(
             "  given the mask, as the peers are", f"{min(opencv, cc) / own:.1f} times, {rate / own:.0f} Mpx/s"
         )
-    for name, peer, side in (("scikit-image", _scikit_image, 4096), ("dask-image", _dask_image, 256)):
+    for name, peer, side in (("scikit-image", _scikit_image, 4096), ("dask-image", _dask_image, 192)):
         took = seconds(lambda peer=peer, side=side: peer(mask[:side, :side], image[:side, :side]), 1)
-        show(f"{name}, {side}²", f"{side**2 / 1e6 / took:.2f} Mpx/s")
+        show(f"{name}, {side}²", f"{side**2 / 1e6 / took:.3g} Mpx/s")

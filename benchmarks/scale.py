@@ -51,7 +51,7 @@ def threads(data):
     image = mosaic(data, 16384)
     for name in GRAPHS:
         graph = _graph(name, data)
-        one, two = (seconds(lambda g=graph, n=n: g.run(images=image, workers=n), 2) for n in (1, 2))
+        one, two = (seconds(lambda g=graph, n=n: g.run(images=image, workers=n), 3) for n in (1, 2))
         show(
             f"{name}, 16384², two threads over one",
             f"{one / two:.2f} times ({one:.2f} s, {two:.2f} s)",

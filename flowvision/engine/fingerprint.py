@@ -38,8 +38,8 @@ CLASS_BOOKKEEPING |= {"__dataclass_fields__", "__dataclass_params__", "__annotat
 
 
 def digest(*parts: object) -> str:
-    """A key: 112 bits of the hash of plain values."""
-    return xxhash.xxh3_128_hexdigest(repr(parts).encode(errors="backslashreplace"))[:28]
+    """A key: 108 bits of the hash of plain values."""
+    return xxhash.xxh3_128_hexdigest(repr(parts).encode(errors="backslashreplace"))[:27]
 
 
 @functools.cache

@@ -1,6 +1,6 @@
 """Checksummed pieces in Zarr, on a disk or at any fsspec URL.
 
-A store holds up to 256 sparse Zarr arrays of byte strings. A piece is one chunk, and its key and
+A store holds up to 16 sparse Zarr arrays of byte strings. A piece is one chunk, and its key and
 address are that chunk's coordinates, so it costs one file and no metadata. Chunks are written and
 read directly: Zarr's array API funnels every thread through one event loop, at 0.5 ms a chunk.
 """
@@ -39,7 +39,7 @@ ARRAY = {
     "chunk_key_encoding": {"name": "default", "configuration": {"separator": "."}},
     "codecs": [{"name": "vlen-bytes", "configuration": {}}, {"name": "crc32c"}],
 }
-CHUNK_NAME = re.compile(r"/([0-9a-f]{2})/c\.(\d+)\.(\d+)((?:\.\d+){4})(\.[0-9a-f]{32}\.partial)?$")
+CHUNK_NAME = re.compile(r"/([0-9a-f])/c\.(\d+)\.(\d+)((?:\.\d+){4})(\.[0-9a-f]{32}\.partial)?$")
 
 
 class Address(NamedTuple):
@@ -63,7 +63,7 @@ class StoredFile(NamedTuple):
 
 
 class Store:
-    """Pieces by key (28 hex digits) and address. A piece is read whole and intact, or not at all."""
+    """Pieces by key (27 hex digits) and address. A piece is read whole and intact, or not at all."""
 
     def __init__(self, url: str | os.PathLike[str]) -> None:
         self.url = os.fspath(url)
@@ -73,8 +73,8 @@ class Store:
         self._prepared: set[str] = set()
 
     def path(self, key: str, address: Address) -> str:
-        coordinates = ".".join(map(str, (int(key[2:15], 16), int(key[15:28], 16), *address)))
-        return f"{self.root}/{key[:2]}/c.{coordinates}"
+        coordinates = ".".join(map(str, (int(key[1:14], 16), int(key[14:27], 16), *address)))
+        return f"{self.root}/{key[0]}/c.{coordinates}"
 
     def put(self, key: str, address: Address, value: Any) -> int:
         """Store a piece, and return its size."""
@@ -86,8 +86,8 @@ class Store:
         checksum = 0
         for buffer in buffers:
             checksum = google_crc32c.extend(checksum, buffer)
-        if key[:2] not in self._prepared:
-            self._describe_array(key[:2])
+        if key[0] not in self._prepared:
+            self._describe_array(key[0])
         self.write(self.path(key, address), [*buffers, struct.pack("<I", checksum)])
         return size
 
@@ -106,8 +106,9 @@ class Store:
 
     def read_checked(self, path: str) -> memoryview | None:
         try:
-            data = self.filesystem.cat_file(path)
-        except FileNotFoundError:
+            with self._open(path, "rb") as file:
+                data = file.read()
+        except (FileNotFoundError, NotADirectoryError):
             return None
         checksum = google_crc32c.value(np.frombuffer(data, np.uint8)[:-4])
         return memoryview(data)[8:-4] if len(data) > 12 and struct.pack("<I", checksum) == data[-4:] else None
@@ -117,10 +118,10 @@ class Store:
         draft = f"{path}.{uuid.uuid4().hex}.partial" if self.is_local else path
         try:
             try:
-                file = self.filesystem.open(draft, "wb")
+                file = self._open(draft, "wb")
             except FileNotFoundError:
                 self.filesystem.makedirs(path.rpartition("/")[0], exist_ok=True)
-                file = self.filesystem.open(draft, "wb")
+                file = self._open(draft, "wb")
             with file:
                 for buffer in buffers:
                     file.write(memoryview(buffer))  # type: ignore[arg-type]
@@ -129,6 +130,9 @@ class Store:
         except OSError as error:
             self.remove([draft])
             raise StorageError(f"cannot write to the cache {self.url}: {error.strerror or error}") from error
+
+    def _open(self, path: str, mode: str) -> Any:
+        return open(path, mode) if self.is_local else self.filesystem.open(path, mode)
 
     def touch(self, key: str) -> None:
         """Mark an entry as just used, where the file system allows it."""

@@ -226,8 +226,7 @@ def test_the_cache_is_versioned_zarr():
     for file in Store("cache").files():
         place = tuple(slice(int(each), int(each) + 1) for each in file.path.rpartition("/")[2].split(".")[1:])
         assert (
-            decode(memoryview(group[file.key[:2]][place].item()))[0]
-            == Store("cache").get(file.key, RECORD)[0]
+            decode(memoryview(group[file.key[0]][place].item()))[0] == Store("cache").get(file.key, RECORD)[0]
         )
 
 

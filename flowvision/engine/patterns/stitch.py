@@ -18,6 +18,7 @@ from flowvision.engine.boxes import Box, Grid, Tile
 from flowvision.engine.errors import GraphError
 from flowvision.engine.outcome import Outcome, Summary, TiledOutcome
 from flowvision.engine.patterns.base import Pattern, Reach, pick, pixels_of
+from flowvision.engine.runners import Runner
 from flowvision.engine.store import Address
 from flowvision.engine.tables import Table, join_records, pixel_keys, records
 from flowvision.engine.values import Array, Value
@@ -84,12 +85,13 @@ class Stitch(Pattern):
         cut = list(evaluation.map(step, functools.partial(self._cut, step, grid), range(len(grid))))
         pieces = [(Address(grid.size, 2, INSIDE, tile), summary) for tile, (summary, _) in enumerate(cut)]
         if jobs := [Address(grid.size, 2, JOINED, tile) for tile, (_, is_open) in enumerate(cut) if is_open]:
+            # Seams are many small steps of Python, over which threads would only fight for the GIL.
+            runner = evaluation.runner if evaluation.runner.client else Runner()
             for level in range(1, _depth(grid) + 1):
                 merge = functools.partial(self._merge, step, grid, level)
-                list(evaluation.map(step, merge, range(len(_blocks(grid, level)))))
-            pieces += zip(
-                jobs, evaluation.map(step, functools.partial(self._join, step, grid), jobs), strict=True
-            )
+                list(evaluation.map(step, merge, range(len(_blocks(grid, level))), runner))
+            join = functools.partial(self._join, step, grid)
+            pieces += zip(jobs, evaluation.map(step, join, jobs, runner), strict=True)
         return evaluation.tiled(step, grid, 2, pieces)
 
     def _cut(self, step: Step, grid: Grid, task: Task, index: int) -> tuple[Summary | None, bool]:

@@ -145,16 +145,21 @@ def _sum_grey(runs: Runs, pixels: Array, unit: float, sums: Array) -> None:
 
 
 def regions_from_sums(sums: Array, skipped: Array, min_area: int, max_area: int | None) -> Regions:
-    keep = (sums["area"] >= min_area) & (sums["area"] <= (max_area or math.inf))
-    keep[skipped] = False
-    return Regions(_measure(sums, np.flatnonzero(keep)))
+    regions = np.empty(len(sums), REGION)
+    return Regions(regions[: _measure(sums, skipped, min_area, float(max_area or math.inf), regions)])
 
 
 @kernel
-def _measure(sums: Array, chosen: Array) -> Array:
-    regions = np.empty(len(chosen), REGION)
-    for index in range(len(chosen)):
-        total, region = sums[chosen[index]], regions[index]
+def _measure(sums: Array, skipped: Array, min_area: int, max_area: float, regions: Array) -> int:
+    """`skipped` is in rising order."""
+    count = passed = 0
+    for index in range(len(sums)):
+        total, region = sums[index], regions[count]
+        is_skipped = passed < len(skipped) and skipped[passed] == index
+        passed += is_skipped
+        if is_skipped or not min_area <= total.area <= max_area:
+            continue
+        count += 1
         region.ax, region.ay, region.area = total.ax, total.ay, total.area
         region.left, region.top, region.right, region.bottom = (
             total.left,
@@ -172,4 +177,4 @@ def _measure(sums: Array, chosen: Array) -> Array:
         region.minor_axis = 4 * math.sqrt(max((xx + yy) / 2 - spread, 0.0))
         region.mean_intensity = total.grey * total.unit / area
         region.min_intensity, region.max_intensity = total.least * total.unit, total.most * total.unit
-    return regions
+    return count

@@ -98,15 +98,13 @@ def seam_contacts(runs: Runs, tile: Tile) -> tuple[Array, Array]:
     """
     core, frame = tile.core, tile.frame
     sides = core.left > frame.left, core.top > frame.top, core.right < frame.right, core.bottom < frame.bottom
-    contacts = _corners_on_seams(runs, sides, core.left, core.top, core.shape[1])
-    labels, contacts["row"] = np.unique(contacts["row"], return_inverse=True)
-    return labels, contacts
+    return _corners_on_seams(runs, sides, core.left, core.top, core.shape[1])
 
 
 @kernel
 def _corners_on_seams(
     runs: Runs, seams: tuple[bool, bool, bool, bool], left: int, top: int, width: int
-) -> Array:
+) -> tuple[Array, Array]:
     height = len(runs.offsets) - 1
     contacts = np.empty(4 * height + 2 * width + 4, CONTACT)
     count = 0
@@ -127,4 +125,12 @@ def _corners_on_seams(
                 for run in range(first, last + 1):
                     for x in range(runs.ends[run, 0], runs.ends[run, 1] + 1):
                         add(run, x, corner)
-    return contacts[:count]
+    rows = np.zeros(runs.objects, np.int64)
+    for contact in contacts[:count]:
+        rows[contact.row] = 1
+    labels = np.nonzero(rows)[0]
+    for row in range(len(labels)):
+        rows[labels[row]] = row
+    for contact in contacts[:count]:
+        contact.row = rows[contact.row]
+    return labels, contacts[:count]
