@@ -142,9 +142,10 @@ def cluster(data):
     with tempfile.TemporaryDirectory() as folder:
         local = LocalCluster(n_workers=1, threads_per_worker=1, host="127.0.0.1", dashboard_address=None)
         with local, Client(local) as client:
-            path = _mosaic_file(data, 16384, folder)
+            path = _mosaic_file(data, 32768, folder)
             for name in GRAPHS:
                 graph = _graph(name, data).bind(images=path)
+                tiles = graph.plan().nodes[-1].to_run
                 graph.write(f"{folder}/out", report=False, scheduler=client, window=(0, 0, 4096, 4096))
                 store = f"{folder}/cache-{name}"
                 # The client and the scheduler share this process.
@@ -161,9 +162,9 @@ def cluster(data):
                     for f in Store(store).files()
                     if f.address and f.address.tile_size and not f.address.layers
                 )
-                figure = f"{tasks / 64:.1f} tasks and {seams / 64e3:.0f} kB of seams a tile, "
+                figure = f"{tasks / tiles:.1f} tasks and {seams / tiles / 1e3:.0f} kB of seams a tile, "
                 figure += f"{work / tasks * 1e3:.1f} ms a task, "
                 show(
-                    f"{name}, 16384²",
+                    f"{name}, 32768²",
                     f"{figure}{central / tasks * 1e3:.1f} ms centrally: {work / central:.0f} workers",
                 )

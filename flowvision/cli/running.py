@@ -14,7 +14,7 @@ import click
 
 from flowvision.cli.listing import echo_table
 from flowvision.cli.options import cache_option, plugin_option
-from flowvision.engine.options import DEFAULT_TILE, Progress
+from flowvision.engine.options import Progress
 from flowvision.graph import Graph
 from flowvision.io.tables import TABLE_WRITERS
 from flowvision.vision.maths.jit import announcing_compilation
@@ -71,10 +71,8 @@ RUN_OPTIONS = [
     click.option(
         "--tile",
         type=COUNT,
-        default=DEFAULT_TILE,
-        show_default=True,
         metavar="PIXELS",
-        help="The side of a tile.",
+        help="The side of a tile. [default: what suits the nodes]",
     ),
     click.option("--workers", type=COUNT, metavar="N", help="Threads. [default: the CPUs allotted]"),
     click.option(

@@ -201,7 +201,7 @@ def lazy_raster(run: Run, ref: Ref) -> xarray.DataArray:
         weakref.finalize(windows, resources.pop_all().close)
     pixels = dask.array.from_array(
         windows,
-        run.options.tile,
+        run.context.tile,
         name=False,
         fancy=False,
         getitem=_Windows.__getitem__,

@@ -20,6 +20,7 @@ from flowvision.engine.patterns import Local, Pattern, Whole
 from flowvision.engine.patterns.base import Reach
 from flowvision.engine.rasters import Raster
 
+DEFAULT_TILE = 2048
 CONSTANT_TYPES = (float, int, bool)
 STRICTNESS = pydantic.ConfigDict(allow_inf_nan=False, arbitrary_types_allowed=True)
 
@@ -115,6 +116,8 @@ class Node:
     function: Callable[..., Any]
     split: Pattern
     store: bool
+    tile: int
+    ordered: bool
     arguments: dict[str, Argument]
     outputs: dict[str, Any]
     returned: Any
@@ -201,7 +204,7 @@ def _built_in(module: str, op: str) -> Node:
     return found
 
 
-def _declare(function: Callable[..., Any], split: Pattern, store: bool) -> Node:
+def _declare(function: Callable[..., Any], split: Pattern, store: bool, tile: int, ordered: bool) -> Node:
     hints = get_type_hints(function, include_extras=True)
     signature = inspect.signature(function)
     if missing := [name for name in [*signature.parameters, "return"] if name not in hints]:
@@ -214,7 +217,7 @@ def _declare(function: Callable[..., Any], split: Pattern, store: bool) -> Node:
     returned = split.output_type(hints["return"])
     outputs = get_type_hints(returned) if hasattr(returned, "_fields") else {"": returned}
     tile_argument = next((name for name in signature.parameters if hints[name] is Tile), None)
-    declared = Node(function, split, store, arguments, outputs, returned, tile_argument)
+    declared = Node(function, split, store, tile, ordered, arguments, outputs, returned, tile_argument)
     vars(declared).update(__doc__=function.__doc__, __name__=function.__name__, __signature__=signature)
     try:
         split.check(declared)
@@ -227,7 +230,12 @@ def _declare(function: Callable[..., Any], split: Pattern, store: bool) -> Node:
 def node(function: Callable[..., Any], /) -> Node: ...
 @overload
 def node(
-    *, halo: Reach | None = None, split: Pattern | None = None, store: bool = True
+    *,
+    halo: Reach | None = None,
+    split: Pattern | None = None,
+    store: bool = True,
+    tile: int = DEFAULT_TILE,
+    ordered: bool = False,
 ) -> Callable[[Callable[..., Any]], Node]: ...
 def node(
     function: Callable[..., Any] | None = None,
@@ -236,13 +244,18 @@ def node(
     halo: Reach | None = None,
     split: Pattern | None = None,
     store: bool = True,
+    tile: int = DEFAULT_TILE,
+    ordered: bool = False,
 ) -> Node | Callable[[Callable[..., Any]], Node]:
     """Declare a node. Arguments before `*` are ports and those after it are parameters.
 
     `split` says how the work is divided; by default the node sees whole values. `halo=n` is short for
     `split=Local(n)`. `store=False` marks a result that is cheaper to compute again than to read.
+    `tile` is the size that suits the node; a run takes the smallest that its nodes ask for, unless it is
+    given one. `ordered` promises rows in the raster order of their anchors, which spares checking.
     """
     if halo is not None and split is not None:
         raise GraphError("give a node either halo or split, not both")
     pattern = split or (Whole() if halo is None else Local(halo))
-    return _declare(function, pattern, store) if function else lambda later: _declare(later, pattern, store)
+    declare = functools.partial(_declare, split=pattern, store=store, tile=tile, ordered=ordered)
+    return declare(function) if function else declare

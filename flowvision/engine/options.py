@@ -15,12 +15,10 @@ from flowvision.engine.sources import Source
 # Called with what is being worked on, how many pieces of it are done, and how many there are.
 Progress = Callable[[str, int, int], None]
 
-DEFAULT_TILE = 2048
-
 
 @dataclass(frozen=True)
 class Options:
-    tile: int = DEFAULT_TILE
+    tile: int | None = None
     workers: int | None = None
     shards: int | None = None
     scheduler: Any = None
@@ -35,9 +33,7 @@ class Options:
     def __post_init__(self) -> None:
         for name in ("tile", "workers", "shards", "sample"):
             value = getattr(self, name)
-            if (value is not None or name == "tile") and not (
-                isinstance(value, numbers.Integral) and int(value) >= 1
-            ):
+            if value is not None and not (isinstance(value, numbers.Integral) and int(value) >= 1):
                 raise GraphError(f"{name} must be a whole number, 1 or more, not {value!r}")
         if self.cache is not None and not isinstance(self.cache, str | os.PathLike):
             raise GraphError(f"cache must be a folder, a URL or None, not {self.cache!r}")

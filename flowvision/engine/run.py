@@ -20,6 +20,7 @@ from flowvision.engine.errors import GraphError, InputError, StorageError, descr
 from flowvision.engine.evaluation import Evaluation
 from flowvision.engine.fingerprint import digest, package_digest
 from flowvision.engine.history import write_history
+from flowvision.engine.node import DEFAULT_TILE
 from flowvision.engine.options import Options
 from flowvision.engine.outcome import Outcome
 from flowvision.engine.parts import part_of
@@ -77,8 +78,10 @@ class Run:
         forced |= {
             extremes_name(Ref(n, i)) for n in forced for i in range(len(blueprint.steps[n].node.outputs))
         }
+        nodes = [blueprint.steps[name].node for name in self.needed if name in blueprint.steps]
+        tile = options.tile or min((node.tile for node in nodes if node.split.is_tiled), default=DEFAULT_TILE)
         self.context = Context(
-            blueprint, options.tile, options.shards, cache, scratch, forced, options.keep_statistics
+            blueprint, tile, options.shards, cache, scratch, forced, options.keep_statistics
         )
         self.runner = Runner()
         self._unusable: dict[int, Exception] = {}
@@ -251,7 +254,7 @@ class Run:
         largest = (
             0
             if is_few and self._has_shards(needed)
-            else self.options.tile**2
+            else self.context.tile**2
             if is_few
             else LARGEST_BATCHED_PIXELS
         )

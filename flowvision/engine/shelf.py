@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import uuid
 from typing import Any
 
@@ -23,11 +24,13 @@ class Shelf:
         self.budget = budget
         self.memory: dict[tuple[str, Address], Any] = {}
         self.spilled = not budget
-        self.token = uuid.uuid4().int
+        self.token = uuid.uuid4().int if budget < math.inf else 0
 
     def put(self, step: str, address: Address, value: Any) -> int:
         """Returns the bytes added to the cache."""
-        if self.budget and (size := size_of(value)) <= self.budget:
+        if self.budget == math.inf:
+            self.memory[step, address] = value
+        elif self.budget and (size := size_of(value)) <= self.budget:
             self.budget -= size
             self.memory[step, address] = value
         elif self.cache is None:

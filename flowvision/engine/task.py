@@ -174,7 +174,7 @@ class Task:
                     results[index] = Patch.of(pixels, box, own)
             elif is_spatial(kind):
                 if isinstance(result, kind):
-                    results[index] = result.in_order()
+                    results[index] = result if step.node.ordered else result.in_order()
                 else:
                     problem = f"{type(result).__name__} where it declares {kind.__name__}"
             elif kind is float and isinstance(result, numbers.Real):

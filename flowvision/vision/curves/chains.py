@@ -45,7 +45,7 @@ def _join_chains(fragments: Table, starts: Array, high: float, min_points: int) 
     return Chains(rows, points)
 
 
-@node(split=Stitch(_join_chains, halo=2))
+@node(split=Stitch(_join_chains, halo=2), ordered=True)
 def link_edges(
     points: EdgePoints,
     *,

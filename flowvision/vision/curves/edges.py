@@ -60,7 +60,7 @@ def edge_halo(sigma: float) -> int:
     return len(_gaussian_taps(sigma)) + 1
 
 
-@node(halo=edge_halo, store=False)
+@node(halo=edge_halo, store=False, ordered=True)
 def detect_edges(
     image: Image,
     *,

@@ -41,7 +41,7 @@ class Segments(Table):
         return {name: self[name] for name in MEASURES}
 
 
-@node(split=Gather())
+@node(split=Gather(), ordered=True)
 def segment(
     chains: Chains,
     *,

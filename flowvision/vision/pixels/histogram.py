@@ -14,6 +14,7 @@ from flowvision.engine.rasters import Image, Mask
 from flowvision.engine.values import Array, Value, read_only
 from flowvision.vision.maths.jit import kernel
 
+LARGE_TILE = 4096  # For nodes so quick that on a smaller tile the engine's share would show.
 FLOAT_BINS = 256
 MOST_INTEGER_BINS = 2**20
 
@@ -29,7 +30,7 @@ class Histogram(Value):
         return {"value": self.values, "count": self.counts}
 
 
-@node(split=Reduce(lambda first, second: Histogram(first.values, first.counts + second.counts)))
+@node(split=Reduce(lambda a, b: Histogram(a.values, a.counts + b.counts)), tile=LARGE_TILE)
 def histogram(image: Image) -> Histogram:
     """Count the valid pixels by value.
 
@@ -99,7 +100,7 @@ def otsu(histogram: Histogram) -> float:
     return float(threshold_otsu(hist=(histogram.counts[used], histogram.values[used])))
 
 
-@node(halo=0, store=False)
+@node(halo=0, store=False, tile=LARGE_TILE)
 def threshold(
     image: Image,
     level: Annotated[float, param("The grey value that parts bright from dark, in the image's own units")],

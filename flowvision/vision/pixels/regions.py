@@ -14,6 +14,7 @@ from flowvision.engine.rasters import Image, Mask
 from flowvision.engine.tables import ANCHOR, BOUNDS, Labelled, Table
 from flowvision.engine.values import Array, read_only
 from flowvision.vision.maths.jit import kernel
+from flowvision.vision.pixels.histogram import LARGE_TILE
 from flowvision.vision.pixels.runs import Runs, label_runs, seam_contacts
 
 MinArea = Annotated[int, param("Drop regions of fewer pixels", ge=1)]
@@ -61,7 +62,7 @@ def _join_sums(fragments: Table, starts: Array, min_area: int, max_area: int | N
     return regions_from_sums(joined, np.arange(0), min_area, max_area)
 
 
-@node(split=Stitch(_join_sums))
+@node(split=Stitch(_join_sums), tile=LARGE_TILE, ordered=True)
 def measure_regions(
     mask: Mask, image: Image | None = None, *, min_area: MinArea = 1, max_area: MaxArea = None, tile: Tile
 ) -> Fragments[Regions]:
