@@ -18,9 +18,10 @@ from flowvision.delivery.rows import NodeRecord, blocks_of, labelled_columns, no
 from flowvision.engine.blueprint import IMAGES, Ref
 from flowvision.engine.errors import GraphError, StorageError, describe, unknown
 from flowvision.engine.evaluation import Evaluation
+from flowvision.engine.items import ItemResult
 from flowvision.engine.places import locate, own_name, remove_abandoned
 from flowvision.engine.rasters import Image
-from flowvision.engine.run import ItemResult, Run
+from flowvision.engine.run import Run
 from flowvision.engine.sweep import Variant
 from flowvision.io.images import short_names
 from flowvision.io.rasters import write_raster

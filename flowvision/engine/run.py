@@ -10,7 +10,6 @@ import uuid
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, nullcontext, suppress
-from dataclasses import dataclass, field
 from typing import Any, Self
 
 from flowvision.engine.blueprint import IMAGES, Blueprint, Ref, Step
@@ -20,6 +19,7 @@ from flowvision.engine.errors import GraphError, InputError, StorageError, descr
 from flowvision.engine.evaluation import Evaluation
 from flowvision.engine.fingerprint import digest, package_digest
 from flowvision.engine.history import write_history
+from flowvision.engine.items import Attempt, Extract, Item, ItemResult, pair_inputs, run_batch
 from flowvision.engine.node import DEFAULT_TILE
 from flowvision.engine.options import Options
 from flowvision.engine.outcome import Outcome
@@ -30,26 +30,12 @@ from flowvision.engine.sources import Source
 from flowvision.engine.store import RECORD, Store
 from flowvision.engine.task import Tally, extremes_name
 
-# One image or model: a source for each input that runs over its collection.
-Item = dict[str, Source]
-# Takes what is wanted from an evaluation, given the item's number. Runs where the evaluation does.
-Extract = Callable[[Evaluation, int], Any]
 # The latest result of each step that depends on no image: what it was made from, its outcome and its key.
 Memo = dict[str, tuple[list[object], Outcome, str]]
 
 SCRATCH_PREFIX = "flowvision-scratch-"
 LARGEST_BATCH = 8
 LARGEST_BATCHED_PIXELS = 2**24
-
-
-@dataclass
-class ItemResult:
-    """`value` is what was extracted. If that is an iterator, it is only good until the next result."""
-
-    number: int
-    source: Source
-    value: Any
-    error: Exception | None
 
 
 class Run:
@@ -61,7 +47,7 @@ class Run:
         self.blueprint, self.sources, self.options, self.memo = blueprint, sources, options, memo
         self.needed = blueprint.needed(blueprint.outputs.values())
         self.tally: Tally = Counter()
-        self.items = _items(
+        self.items = pair_inputs(
             blueprint, {name: sources.get(name) for name in self.needed if name in blueprint.inputs}
         )
         if IMAGES in self.items:
@@ -265,8 +251,8 @@ class Run:
             for n, item in enumerate(items)
         ]
         batches = [numbered[first : first + size] for first in range(0, len(items), size)]
-        run_batch = functools.partial(_run_batch, self.context, extract, needed, largest)
-        for batch, attempts in zip(batches, self.runner.map(run_batch, batches), strict=True):
+        work = functools.partial(run_batch, self.context, extract, needed, largest)
+        for batch, attempts in zip(batches, self.runner.map(work, batches), strict=True):
             for (number, _), batched in zip(batch, attempts, strict=True):
                 item = items[number]
                 with (
@@ -287,7 +273,7 @@ class Run:
         )
 
     @contextmanager
-    def _driven(self, number: int, item: Item, extract: Extract, needed: list[str]) -> Iterator[_Attempt]:
+    def _driven(self, number: int, item: Item, extract: Extract, needed: list[str]) -> Iterator[Attempt]:
         if client := self.runner.client:
             folder = f"{self.context.scratch.url}/{uuid.uuid4().hex}"
             item = {
@@ -295,50 +281,12 @@ class Run:
             }
         evaluation = Evaluation(self.context, item, self.runner, self.options.progress)
         evaluation.is_driven = True
-        with _Attempt(evaluation.tally) as attempt:
+        with Attempt(evaluation.tally) as attempt:
             attempt.value = extract(evaluation, number)
         try:
             yield attempt
         finally:
             evaluation.close([] if attempt.error else needed)
-
-
-@dataclass
-class _Attempt:
-    """Catches an error in one image, which must not cost the others. One that would hit all passes."""
-
-    tally: Tally = field(default_factory=Counter)
-    value: Any = None
-    error: Exception | None = None
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, kind: object, error: BaseException | None, trace: object) -> bool:
-        if isinstance(error, Exception) and not isinstance(error, GraphError | StorageError):
-            self.error = error
-        return self.error is not None
-
-
-def _run_batch(
-    context: Context, extract: Extract, needed: list[str], largest: int, batch: list[tuple[int, Item | None]]
-) -> list[_Attempt | None]:
-    """The results of some items; None for those that are too large for one task."""
-    attempts: list[_Attempt | None] = []
-    for number, item in batch:
-        if item is None:
-            attempts.append(None)
-            continue
-        with _Attempt() as attempt:
-            attempts.append(attempt)
-            evaluation = Evaluation(context, item, Runner())
-            if evaluation.widest_area > largest:
-                attempts[-1] = None
-            else:
-                attempt.tally = evaluation.tally
-                attempt.value = extract(evaluation, number)
-                evaluation.close(needed)
-    return attempts
 
 
 def _key_of(ref: Ref, evaluation: Evaluation, number: int) -> str:
@@ -351,26 +299,3 @@ def _key_and_value_of(ref: Ref, evaluation: Evaluation, number: int) -> tuple[st
 
 def _probe(store: Store, key: str, _: None) -> tuple[str, bool]:
     return package_digest(), store.get(key, RECORD) is not None
-
-
-def _items(blueprint: Blueprint, sources: dict[str, Sequence[Source] | None]) -> dict[str, list[Item]]:
-    """Inputs on one collection pair up in order; one with a single source serves every item."""
-    axes: dict[str, dict[str, Sequence[Source]]] = {}
-    for name, given in sources.items():
-        if not given:
-            raise GraphError(f"the graph needs its input '{name}'")
-        axes.setdefault(blueprint.axes[name] or "", {})[name] = given
-    items = {}
-    for axis, inputs in axes.items():
-        # The longest comes first, since it names the items.
-        inputs = dict(
-            sorted(inputs.items(), key=lambda entry: (-len(entry[1]), entry[0] != blueprint.main_input))
-        )
-        count = len(next(iter(inputs.values())))
-        for name, given in inputs.items():
-            if len(given) not in (1, count):
-                raise GraphError(
-                    f"the input '{name}' has {len(given)} images; give one, or one for each of the {count}"
-                )
-        items[axis] = [{name: given[i % len(given)] for name, given in inputs.items()} for i in range(count)]
-    return items

@@ -137,10 +137,9 @@ def _draw_segments(segments: Segments, overlay: Overlay) -> None:
     for number, row in enumerate(segments.rows):
         start, end = complex(row["x0"], row["y0"]), complex(row["x1"], row["y1"])
         places = np.array([start, end])
-        if row["curvature"] and end != start:
-            sweep = -row["curvature"] * row["length"]
-            centre = start + (end - start) / (1 - cmath.exp(1j * sweep))
-            places = centre + (start - centre) * np.exp(1j * np.linspace(0, sweep, 32))
+        if row["curvature"]:
+            centre, sweep = complex(row["cx"], row["cy"]), -row["curvature"] * row["length"]
+            places = centre + (start - centre) * np.exp(1j * np.linspace(0, sweep, 48))
         overlay.line(places.real, places.imag, number)
 
 

@@ -185,6 +185,11 @@ def test_wrong_declarations():
         fv.node(halo=lambda sigm: 1)(blur)
 
 
+def test_a_model_set_in_python():
+    index = fv.index_models(fv.describe_model(fv.read_models({"cog": template(gear)}))).compute()
+    assert (index.model.item(), index.symmetry.item()) == ("cog", 9)
+
+
 def test_a_bound_graph_keeps_its_index_until_what_made_it_changes():
     scene = photograph((200, 200), [(gear, 100, 100, 0, 1, 220)])
     find = fv.load("find2d").bind(models=save("gear.png", template(gear)))

@@ -3,7 +3,7 @@ import pytest
 from scipy import ndimage, special
 
 import flowvision as fv
-from tests.scenes import blobs, fading_edge, photograph
+from tests.scenes import blobs, fading_edge, nut, photograph
 
 
 def disc(centre, radius, shape=(120, 120)):
@@ -101,8 +101,15 @@ def test_a_slot_is_two_lines_and_two_arcs():
     np.testing.assert_allclose(np.sort(found.curvature), [0, 0, 1 / 30, 1 / 30], atol=0.003)
 
 
+@pytest.mark.parametrize("scale", [0.6, 1.0])
+def test_a_nut_is_six_lines_and_a_circle(scale):
+    found = segments_of(photograph((160, 160), [(nut, 80, 80, 11, scale, 200)]), min_length=10)
+    np.testing.assert_allclose(np.sort(found.curvature), [-1 / (24 * scale), 0, 0, 0, 0, 0, 0], atol=0.002)
+
+
 def test_a_circle_is_one_arc():
     found = segments_of(disc((60, 60), 40))
     assert found.length.item() == pytest.approx(2 * np.pi * 40, rel=0.01)
     assert found.curvature.item() == pytest.approx(1 / 40, rel=0.01)
+    assert (found.cx.item(), found.cy.item()) == pytest.approx((60, 60), abs=0.02)
     assert segments_of(disc((60, 60), 40), arcs=False).sizes["row"] > 5

@@ -18,15 +18,16 @@ from flowvision.vision.maths.jit import kernel
 from flowvision.vision.maths.significance import log_chance_of_fit, significance
 from flowvision.vision.maths.solver import cross, dot, length
 
-MEASURES = ("x0", "y0", "x1", "y1", "significance", "length", "contrast", "curvature")
+MEASURES = ("x0", "y0", "x1", "y1", "significance", "length", "contrast", "curvature", "cx", "cy")
 SEGMENT = np.dtype([*ANCHOR, *BOUNDS, *((name, "f8") for name in MEASURES)])
 # A stretch of a chain, from its point `first` to `last`, as a line (`radius` 0) or as an arc.
 STRETCH = np.dtype(
     [(name, "i8") for name in ("first", "last", "split", "children")]
-    + [(name, "f8") for name in ("evidence", "best", "radius", "sweep")]
+    + [(name, "f8") for name in ("evidence", "best", "total", "radius", "sweep")]
     + [("centre", "c16")]
 )
 FEWEST_POINTS = 4
+PART_COST = 6.0  # The evidence that a part must bring before it adds to a total.
 PRECISION = 0.5  # Pixels. A fit earns nothing by being closer than this.
 SPACING = 2.0  # Pixels. Smoothing makes points that are nearer than this depend on each other.
 
@@ -34,7 +35,8 @@ SPACING = 2.0  # Pixels. Smoothing makes points that are nearer than this depend
 class Segments(Table):
     """Lines and arcs from `x0`, `y0` to `x1`, `y1`, with the brighter side on the left.
 
-    `curvature` is 0 for a line, and for an arc one over its radius, positive if it turns left.
+    `curvature` is 0 for a line, and for an arc one over its radius, positive if it turns left. `cx`,
+    `cy` is the centre of an arc, and NaN for a line.
     """
 
     def columns(self, rows_before: int = 0) -> dict[str, Array]:
@@ -146,8 +148,14 @@ def _grow_tree(path: Array, arcs: bool, tree: Array) -> None:
         index += 1
     for index in range(count - 1, -1, -1):
         stretch = tree[index]
-        below = max(tree[stretch.children].best, tree[stretch.children + 1].best) if stretch.children else 0.0
-        stretch.best = max(stretch.evidence, below)
+        stretch.best, stretch.total = stretch.evidence, max(stretch.evidence - PART_COST, 0.0)
+        if stretch.children:
+            before, after = tree[stretch.children], tree[stretch.children + 1]
+            # An arc must beat its parts together, or a hexagon would pass for a circle.
+            if stretch.radius and before.total + after.total > stretch.total:
+                stretch.best = stretch.evidence = 0.0
+            stretch.best = max(stretch.best, before.best, after.best)
+            stretch.total = max(stretch.total, before.total + after.total)
 
 
 @kernel
@@ -246,6 +254,7 @@ def _describe(stretch: Any, path: Array, free: tuple[int, int], contrasts: Array
         centre, radius = stretch.centre, stretch.radius
         start = centre + (start - centre) * (radius / length(start - centre))
         end = centre + (end - centre) * (radius / length(end - centre))
+        row.cx, row.cy = centre.real, centre.imag
         row.length, row.curvature = abs(stretch.sweep) * radius, -math.copysign(1 / radius, stretch.sweep)
     else:
         # The end points often round a corner, so they are left out of the fit.
@@ -261,7 +270,7 @@ def _describe(stretch: Any, path: Array, free: tuple[int, int], contrasts: Array
             mean + direction * dot(start - mean, direction),
             mean + direction * dot(end - mean, direction),
         )
-        row.length, row.curvature = length(end - start), 0.0
+        row.length, row.curvature, row.cx, row.cy = length(end - start), 0.0, np.nan, np.nan
     row.x0, row.y0, row.x1, row.y1 = start.real, start.imag, end.real, end.imag
     left, right = min(row.x0, row.x1), max(row.x0, row.x1)
     top, bottom = min(row.y0, row.y1), max(row.y0, row.y1)

@@ -20,6 +20,7 @@ CAPTURE_DIRECTION = math.cos(math.radians(35))
 FIT_DISTANCE = 0.8
 FIT_DIRECTION = math.cos(math.radians(22))
 STEPS = 3
+MOST_DRIFT = 8  # Pixels. A pose that slid farther could leave the edges that its tile was given.
 MOST_SWELL = 0.018  # Of a model's size.
 SCALE_SLACK = 1.025  # Parts differ a little from their template, and lenses from the ideal.
 
@@ -80,7 +81,7 @@ def fit_coarsely(
     The pose is in the level's pixels, and `contrast` is -1 for a part that is reversed in brightness.
     It gives up with 0 as soon as `least` is out of reach.
     """
-    zoom, fitting = 0.5**view.level, 0
+    zoom, fitting, start = 0.5**view.level, 0, pose.shift
     scales = view.least_scale * zoom / SCALE_SLACK, view.most_scale * zoom * SCALE_SLACK
     for step in range(STEPS + 1):
         scale = length(pose.turn)
@@ -105,4 +106,6 @@ def fit_coarsely(
                 )
         if step < STEPS:
             pose = step_pose(equations, pose, radius, scales, MOST_SWELL * view.size * scale)
+            if not length(pose.shift - start) <= MOST_DRIFT:
+                return 0.0, pose
     return fitting / len(points), pose

@@ -18,7 +18,6 @@ NEAREST, FARTHEST = 4.0, 22.0  # Pixels between the two points, at the level of 
 SCALE_STEP = 1.11
 LENGTH_BINS = math.ceil(math.log(FARTHEST / NEAREST, SCALE_STEP))
 SCALE_SPREAD = 2  # A view answers for up to this many scale steps on either side of its own.
-SCALE_BINS = 2 * SCALE_SPREAD + 1
 # A model's pairs may be longer or shorter than a scene's by the spread.
 STORED_BINS = LENGTH_BINS + 2 * SCALE_SPREAD
 KEYS = ANGLE_BINS * ANGLE_BINS * STORED_BINS

@@ -14,7 +14,7 @@ from flowvision.engine.patterns import Local
 from flowvision.engine.tables import ANCHOR, BOUNDS, Table
 from flowvision.engine.values import Array
 from flowvision.vision.matching import keys
-from flowvision.vision.matching.coarse import CAPTURE, EdgeMap, fit_coarsely, map_edges
+from flowvision.vision.matching.coarse import CAPTURE, MOST_DRIFT, EdgeMap, fit_coarsely, map_edges
 from flowvision.vision.matching.features import Features
 from flowvision.vision.matching.index import HashTable, ModelIndex, Shard
 from flowvision.vision.matching.shapes import BASES, COARSE
@@ -56,7 +56,7 @@ class Hypotheses(Table):
 def _voting_reach(index: ModelIndex) -> float:
     level_pixel = 1 << index.coarsest_level
     partners = (keys.FARTHEST + PARTNER_CELL + BASIS_CELL) * level_pixel
-    return max(partners, 2 * BOX_SLACK * index.widest_radius + (4 * CAPTURE + 8) * level_pixel)
+    return max(partners, 2 * BOX_SLACK * index.widest_radius + (MOST_DRIFT + 4 * CAPTURE) * level_pixel)
 
 
 @node(split=Local(_voting_reach, shards="index"))
