@@ -20,10 +20,11 @@ _HOST = digest(socket.gethostname())[:8]
 def locate(url: str) -> tuple[Any, str]:
     """The file system and the path in it."""
     try:
-        filesystem, path = fsspec.url_to_fs(url)
+        # Other processes write there too, so a remembered listing would go stale.
+        filesystem, path = fsspec.url_to_fs(url, use_listings_cache=False)
     except (ImportError, ValueError) as error:
         raise StorageError(f"cannot use {url}: {error}") from None
-    return filesystem, path.rstrip("/")
+    return filesystem, path.rstrip("/") or path
 
 
 def own_name() -> str:

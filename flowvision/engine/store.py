@@ -14,6 +14,7 @@ import struct
 import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import google_crc32c
@@ -106,8 +107,7 @@ class Store:
 
     def read_checked(self, path: str) -> memoryview | None:
         try:
-            with self._open(path, "rb") as file:
-                data = file.read()
+            data = Path(path).read_bytes() if self.is_local else self.filesystem.cat_file(path)
         except (FileNotFoundError, NotADirectoryError):
             return None
         checksum = google_crc32c.value(np.frombuffer(data, np.uint8)[:-4])
@@ -127,9 +127,11 @@ class Store:
                     file.write(memoryview(buffer))  # type: ignore[arg-type]
             if self.is_local:
                 os.replace(draft, path)
-        except OSError as error:
-            self.remove([draft])
-            raise StorageError(f"cannot write to the cache {self.url}: {error.strerror or error}") from error
+        except Exception as error:  # Each remote store has errors of its own.
+            self.remove([draft] if self.is_local else [])
+            raise StorageError(
+                f"cannot write to the cache {self.url}: {getattr(error, 'strerror', None) or error}"
+            ) from error
 
     def _open(self, path: str, mode: str) -> Any:
         return open(path, mode) if self.is_local else self.filesystem.open(path, mode)

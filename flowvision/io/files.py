@@ -6,11 +6,11 @@ import os
 import time
 from typing import Any
 
-import fsspec
 import xxhash
 from fsspec.implementations.local import LocalFileSystem
 
 from flowvision.engine.fingerprint import digest
+from flowvision.engine.places import locate
 from flowvision.engine.store import Store
 
 REMEMBER_FROM_BYTES = 2**22
@@ -24,7 +24,7 @@ class File:
     def __init__(self, url: str) -> None:
         self.url = url
         self.path: str
-        self.filesystem, self.path = fsspec.url_to_fs(url) if "://" in url else (DISK, url)
+        self.filesystem, self.path = locate(url) if "://" in url else (DISK, url)
         self.is_local = isinstance(self.filesystem, LocalFileSystem)
         self.is_folder = os.path.isdir(self.path) if self.is_local else self.filesystem.isdir(self.path)
 

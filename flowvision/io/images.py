@@ -11,11 +11,10 @@ from contextlib import contextmanager
 from pathlib import PurePath
 from typing import Any
 
-import fsspec
-
 from flowvision.engine.boxes import Box
 from flowvision.engine.errors import FlowvisionError, InputError
 from flowvision.engine.lazy import Input, Lazy
+from flowvision.engine.places import locate
 from flowvision.engine.rasters import Image, Patch, Raster, Template
 from flowvision.engine.sources import ArraySource, Source, is_array
 from flowvision.engine.store import Store
@@ -152,7 +151,7 @@ def _sources(given: Any, array_name: str) -> list[Source]:
     text = os.fspath(given)
     try:
         paths = _expand(text)
-    except (ImportError, OSError, ValueError) as error:
+    except Exception as error:  # Each remote store has errors of its own.
         raise InputError(f"{text}: {error}") from None
     # Workers may have another working folder; and bytes that are not text cannot go into a table.
     return [
@@ -168,7 +167,7 @@ def _expand(text: str) -> list[str]:
     is_url = "://" in text
     if not is_url and os.path.isfile(text := os.path.expanduser(text)):
         return [text]
-    filesystem, path = fsspec.url_to_fs(text)
+    filesystem, path = locate(text)
 
     def as_given(found: str) -> str:
         return (

@@ -31,7 +31,7 @@ class RawArray(NamedTuple):
             raise InputError("the file is cut short")
         if self.file.is_local:
             return np.array(np.memmap(self.file.path, self.dtype, "r", start, shape)[:, columns])
-        data = self.file.filesystem.cat_file(self.file.path, start, end)
+        data = self.file.filesystem.cat_file(self.file.path, start=start, end=end)
         return np.frombuffer(data, self.dtype).reshape(shape)[:, columns].copy()
 
 
