@@ -30,11 +30,10 @@ class NodeRecord:
 
 
 def node_records(run: Run) -> list[NodeRecord]:
-    steps = [run.blueprint.steps[name] for name in run.needed if name in run.blueprint.steps]
     measures = ("computed", "cached", "seconds")
     return [
         NodeRecord(step.name, step.node.op, *(run.tally[step.name, each] for each in measures))
-        for step in steps
+        for step in run.steps
     ]
 
 

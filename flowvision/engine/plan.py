@@ -63,8 +63,7 @@ def _survey(refs: list[Ref], evaluation: Evaluation, number: int) -> tuple[int, 
 class _Planner:
     def __init__(self, run: Run) -> None:
         self.run, self.blueprint, self.cache = run, run.blueprint, run.context.cache
-        steps = [self.blueprint.steps[name] for name in run.needed if name in self.blueprint.steps]
-        self.nodes = {step.name: PlannedNode(step.name, step.node.op) for step in steps}
+        self.nodes = {step.name: PlannedNode(step.name, step.node.op) for step in run.steps}
         self.due_for: dict[str, list[str]] = {name: [] for name in self.nodes}
         self.resumed: Counter[str] = Counter()
         self.unreadable: dict[str, str] = {}

@@ -46,6 +46,7 @@ class Run:
     ) -> None:
         self.blueprint, self.sources, self.options, self.memo = blueprint, sources, options, memo
         self.needed = blueprint.needed(blueprint.outputs.values())
+        self.steps = [blueprint.steps[name] for name in self.needed if name in blueprint.steps]
         self.tally: Tally = Counter()
         self.items = pair_inputs(
             blueprint, {name: sources.get(name) for name in self.needed if name in blueprint.inputs}
@@ -64,8 +65,8 @@ class Run:
         forced |= {
             extremes_name(Ref(n, i)) for n in forced for i in range(len(blueprint.steps[n].node.outputs))
         }
-        nodes = [blueprint.steps[name].node for name in self.needed if name in blueprint.steps]
-        tile = options.tile or min((node.tile for node in nodes if node.split.is_tiled), default=DEFAULT_TILE)
+        tiles = [step.node.tile for step in self.steps if step.node.split.is_tiled]
+        tile = options.tile or min(tiles, default=DEFAULT_TILE)
         self.context = Context(
             blueprint, tile, options.shards, cache, scratch, forced, options.keep_statistics
         )
@@ -80,11 +81,10 @@ class Run:
                 cache, limit = Cache(self.context.cache.url), size_limit()
                 resources.enter_context(cache.lease())
                 resources.callback(lambda: cache.account(self._bytes_written(), limit))
-                steps = [self.blueprint.steps[name] for name in self.needed if name in self.blueprint.steps]
                 # Code is hashed once, here: on a worker, a user's function is only a copy.
-                for step in steps:
+                for step in self.steps:
                     self.context.recipe(step)
-                write_history(self.context.cache, self.blueprint, steps)
+                write_history(self.context.cache, self.blueprint, self.steps)
             self.runner = open_runner(self.options.workers, self.options.scheduler)
             resources.callback(self.runner.close)
             if self.runner.client:
