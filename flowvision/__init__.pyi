@@ -14,9 +14,11 @@ from .vision.curves.edges import EdgePoints, detect_edges
 from .vision.curves.segments import Segments, segment
 from .vision.grouping.pairs import Groups, group
 from .vision.matching.features import Features, find_features
+from .vision.matching.hypotheses import Hypotheses
 from .vision.matching.index import ModelIndex, index_models, voting_levels
+from .vision.matching.ranking import Overloads, find_overloads, rank_hypotheses
 from .vision.matching.shapes import Shape, describe_model
-from .vision.matching.vote import Hypotheses, hash_vote, merge_hypotheses
+from .vision.matching.vote import hash_vote, merge_hypotheses
 from .vision.pixels.histogram import Histogram, histogram, otsu, threshold
 from .vision.pixels.objects import (
     Labeller,
@@ -29,6 +31,8 @@ from .vision.pixels.objects import (
 )
 from .vision.pixels.regions import Regions, measure_regions
 from .vision.pixels.watershed import split_touching
+from .vision.verification.counts import Cutoffs, find_cutoffs, keep_best
+from .vision.verification.learning import RankingStatistics, count_evidence, learn_ranking
 from .vision.verification.select import Detections, select
 from .vision.verification.verify import Candidates, verify
 

@@ -188,8 +188,9 @@ class Evaluation:
         if not isinstance(split, Local) or not split.shards:
             return 1
         members = self.workspace.outcomes.get(step.wires[split.shards].name)
-        size = len(members.values[step.wires[split.shards].output]) if isinstance(members, Outcome) else 1
-        return split.shard_count(size, self.context.shards)
+        if not isinstance(members, Outcome):
+            return 1
+        return split.shard_count(members.values[step.wires[split.shards].output], self.context.shards)
 
     def map(
         self,

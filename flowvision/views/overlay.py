@@ -159,7 +159,7 @@ def _draw_detections(detections: Candidates, overlay: Overlay) -> None:
     """The outline is green where the image confirms it, and red elsewhere."""
     assert detections.items is not None
     font = ImageFont.load_default(15)
-    for row in detections.rows:
+    for row, name in zip(detections.rows, detections.columns()["model"], strict=True):
         outline = detections.items[row["start"] : row["start"] + row["count"]]
         places = np.reshape(overlay.at(outline["x"] + row["ax"], outline["y"] + row["ay"]), (-1, 2)).tolist()
         for place, verdict in zip(places, outline["verdict"], strict=True):
@@ -169,7 +169,7 @@ def _draw_detections(detections: Candidates, overlay: Overlay) -> None:
         x, y = overlay.at(row["x"], row["y"])
         overlay.pen.text(
             (x, y - 4),
-            f"{row['model']} {row['score']:.2f}",
+            f"{name} {row['score']:.2f}",
             "white",
             font,
             "md",

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from flowvision.engine.node import Node
     from flowvision.engine.task import Task
 
-MODELS_PER_SHARD = 64
+MEMBERS_PER_SHARD = 64
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,8 @@ class Local(Pattern):
     at the image border. A pixel within `halo` of an invalid one becomes invalid.
 
     `shards` names a port whose value has a length and a method `shard(start, stop)`. The node then runs
-    on each shard, and must return the rows of one anchor in the order of the shard's members.
+    on each shard, and must return the rows of one anchor in the order of the shard's members. The value
+    may say how many shards suit it, as `suitable_shards`.
     """
 
     halo: Reach = 0
@@ -51,8 +52,9 @@ class Local(Pattern):
     def reach(self, arguments: dict[str, Any]) -> int:
         return pixels_of(self.halo, arguments)
 
-    def shard_count(self, members: int, wanted: int | None) -> int:
-        return max(min(wanted or -(-members // MODELS_PER_SHARD), members), 1)
+    def shard_count(self, whole: Any, wanted: int | None) -> int:
+        suitable = getattr(whole, "suitable_shards", -(-len(whole) // MEMBERS_PER_SHARD))
+        return max(min(wanted or suitable, len(whole)), 1)
 
     def run(self, evaluation: Evaluation, step: Step) -> Outcome | TiledOutcome:
         grid, layers = evaluation.grid(step), evaluation.shard_count(step)

@@ -9,12 +9,13 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 from flowvision.engine.boxes import Grid, Tile
 from flowvision.engine.outcome import Outcome
-from flowvision.engine.patterns.base import Pattern
+from flowvision.engine.patterns.base import Pattern, Reach, pixels_of
 from flowvision.engine.store import Address
 
 if TYPE_CHECKING:
     from flowvision.engine.blueprint import Step
     from flowvision.engine.evaluation import Evaluation
+    from flowvision.engine.node import Node
     from flowvision.engine.task import Task
 
 FAN_IN = 32
@@ -25,10 +26,16 @@ class Reduce(Pattern):
     """The node sees a tile's own pixels and rows. `merge(a, b)` joins two of its results.
 
     The answer is the same for every tiling only if `merge` is exact: count, or take extremes.
+    With a `halo`, it sees its surroundings too, and must itself count only what lies in the tile's core.
     """
 
     merge: Callable[[Any, Any], Any]
+    halo: Reach = 0
     is_statistic: ClassVar[bool] = True
+
+    def check(self, node: Node) -> None:
+        super().check(node)
+        self.check_reach(self.halo, node)
 
     def run(self, evaluation: Evaluation, step: Step) -> Outcome:
         grid = evaluation.grid(step)
@@ -43,10 +50,11 @@ class Reduce(Pattern):
 
     def _partial(self, step: Step, grid: Grid, task: Task, index: int) -> Any:
         def make() -> list[Any]:
-            arguments = task.small_arguments(step) | task.spatial_arguments(step, grid[index], owned=True)
-            return task.outputs(
-                step, task.call(step, arguments, Tile(grid[index], grid[index], grid.frame)), None
-            )
+            arguments = task.small_arguments(step)
+            halo = pixels_of(self.halo, arguments)
+            tile = Tile(grid[index], grid[index].grow(halo).clip(grid.frame), grid.frame)
+            arguments |= task.spatial_arguments(step, tile.window, owned=not halo)
+            return task.outputs(step, task.call(step, arguments, tile), None)
 
         partial = task.piece(step, Address(grid.size, 0, 0, index), make)
         return partial if len(grid) == 1 else None

@@ -5,16 +5,19 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from flowvision.engine.boxes import Box
 from flowvision.engine.values import Array
 from flowvision.vision.curves.edges import SUBPIXEL
-from flowvision.vision.matching.keys import angle_of
+from flowvision.vision.matching.views import ALLOW, COARSE, points_of, twist
 from flowvision.vision.maths.jit import inlined, kernel
-from flowvision.vision.maths.solver import Pose, add_line_match, dot, length, robust_weight, step_pose
+from flowvision.vision.maths.pose import SIMILARITY, Pose, add_line_match, arm_to, normal_at, step_pose
+from flowvision.vision.maths.solver import dot, length, robust_weight
 
 # A feature in the coordinates of its level.
 EDGE = np.dtype(
     [("place", "c16"), ("normal", "c8"), ("x", "i4"), ("y", "i4"), ("angle", "i4"), ("power", "f4")]
 )
+TURN = 256  # The angles in keys are whole numbers of this many to the turn.
 CAPTURE = 2  # Pixels from an edge within which a model point is drawn to it.
 CAPTURE_DIRECTION = math.cos(math.radians(35))
 FIT_DISTANCE = 0.8
@@ -23,6 +26,8 @@ STEPS = 3
 MOST_DRIFT = 8  # Pixels. A pose that slid farther could leave the edges that its tile was given.
 MOST_SWELL = 0.018  # Of a model's size.
 SCALE_SLACK = 1.025  # Parts differ a little from their template, and lenses from the ideal.
+ANGLE_SLACK = math.radians(15)  # The error of a pose that has only been voted for.
+LEAST_INSIDE = 0.35  # Of an outline that the image border may cut.
 
 
 class EdgeMap(NamedTuple):
@@ -32,14 +37,32 @@ class EdgeMap(NamedTuple):
     nearest: Array
     left: int
     top: int
+    level: int
+    frame: Box  # Of the whole image, at this level.
+
+
+class Fit(NamedTuple):
+    """`support` is the share of the coarse outline that fits. `contrast` is that of the edges under it, and
+    `evenness` is 1 if that is the same all around."""
+
+    pose: Pose
+    support: float
+    contrast: float
+    evenness: float
+
+
+@inlined
+def angle_of(vector: complex) -> int:
+    return round(math.atan2(vector.imag, vector.real) * (TURN / (2 * math.pi))) % TURN
 
 
 @kernel
-def map_edges(features: Array, level: int) -> EdgeMap:
-    edges, count = np.empty(len(features), EDGE), 0
+def map_edges(features: Array, level: int, frame: Box) -> EdgeMap:
+    edges, count = np.empty(len(features) + 1, EDGE), 0
     left, right = 2**31, 0
+    frame = Box(frame.left >> level, frame.top >> level, frame.right >> level, frame.bottom >> level)
     for feature in features:
-        if feature.level == level:
+        if feature.level == level and not feature.opening:
             edge, power = edges[count], feature.gx**2 + feature.gy**2
             edge.x, edge.y, edge.power = feature.ax >> level, feature.ay >> level, power
             edge.place = complex(edge.x + feature.dx * SUBPIXEL, edge.y + feature.dy * SUBPIXEL)
@@ -47,7 +70,7 @@ def map_edges(features: Array, level: int) -> EdgeMap:
             edge.angle = angle_of(edge.normal)
             left, right, count = min(left, edge.x), max(right, edge.x), count + 1
     if not count:
-        return EdgeMap(edges[:0], np.zeros((0, 0), np.uint32), 0, 0)
+        return EdgeMap(edges[:0], np.zeros((0, 0), np.uint32), 0, 0, level, frame)
     top, side = edges[0].y, 2 * CAPTURE + 1
     nearest = np.zeros((edges[count - 1].y - top + side, right - left + side), np.uint32)
     # From the outermost ring inwards, so that the nearest edge is written last.
@@ -59,7 +82,7 @@ def map_edges(features: Array, level: int) -> EdgeMap:
                         nearest[
                             np.uint64(edges[index].y - top + dy), np.uint64(edges[index].x - left + dx)
                         ] = index + 1
-    return EdgeMap(edges[:count], nearest, left - CAPTURE, top - CAPTURE)
+    return EdgeMap(edges[:count], nearest, left - CAPTURE, top - CAPTURE, level, frame)
 
 
 @inlined
@@ -72,40 +95,73 @@ def _nearest(scene: EdgeMap, place: complex) -> int:
     return np.int64(scene.nearest[y, x]) - 1 if is_inside else -1  # type: ignore[return-value]
 
 
+@inlined
+def _is_allowed(view: Any, pose: Pose, contrast: int) -> bool:
+    if contrast == -view.contrast:
+        return False
+    phase = math.atan2(pose.turn.imag, pose.turn.real) if view.play < math.pi else view.phase
+    return bool(abs(twist(phase - view.phase, view.turns)) <= view.play + ANGLE_SLACK)
+
+
 @kernel
 def fit_coarsely(
-    scene: EdgeMap, points: Array, view: Any, pose: Pose, contrast: int, least: float, equations: Array
-) -> tuple[float, Pose]:
-    """Draw a pose to the nearest edges. Returns the share of points that then fit, and the pose.
+    scene: EdgeMap,
+    points: Array,
+    view: Any,
+    pose: Pose,
+    contrast: int,
+    faintest: float,
+    least: float,
+    room: Array,
+) -> Fit:
+    """Draw a pose to the nearest edges whose squared contrast is above `faintest`.
 
     The pose is in the level's pixels, and `contrast` is -1 for a part that is reversed in brightness.
-    It gives up with 0 as soon as `least` is out of reach.
+    It gives up with no support as soon as `least` is out of reach. `room` is zeros, and stays so.
     """
-    zoom, fitting, start = 0.5**view.level, 0, pose.shift
+    failure = Fit(pose, 0.0, 0.0, 0.0)
+    if not _is_allowed(view, pose, contrast):
+        return failure
+    outline, zoom, start, frame = points_of(view, points, COARSE), 0.5**view.level, pose.shift, scene.frame
     scales = view.least_scale * zoom / SCALE_SLACK, view.most_scale * zoom * SCALE_SLACK
-    for step in range(STEPS + 1):
-        scale = length(pose.turn)
-        facing, radius = pose.turn * (contrast / scale), view.radius * scale
-        fitting, spare = 0, (1 - least * (0.9 if step == 0 else 1.0)) * len(points)
-        for point in points:
-            arm = pose.turn * point.place
-            nearest = _nearest(scene, pose.shift + arm)
+    equations = room[: view.unknowns * (view.unknowns + 1)].reshape(view.unknowns, view.unknowns + 1)
+    is_similar, is_cut = view.unknowns == SIMILARITY, view.border == ALLOW
+    last = STEPS + (not is_similar)
+    # The first pass only counts, since most poses end there.
+    for step in range(-1, last + 1):
+        scale, share = length(pose.turn), least * (0.9 if step <= 0 else 1.0)
+        facing, radius = pose.turn * (1 / scale), view.radius * scale
+        fitting, counted, spare, total, squares = 0, len(outline), (1 - share) * len(outline), 0.0, 0.0
+        for point in outline:
+            arm = pose.turn * point.place if is_similar else arm_to(pose, point.place)
+            place, normal = pose.shift + arm, facing * point.normal
+            if step > 0 and not is_similar:
+                normal = normal_at(pose, arm, point.normal)
+            nearest = _nearest(scene, place)
             edge = scene.edges[max(nearest, 0)]
-            agreement = dot(facing * point.normal, edge.normal)
-            if nearest < 0 or agreement < CAPTURE_DIRECTION:
-                spare -= 1
-                if spare < 0:
+            agreement = contrast * dot(normal, edge.normal)
+            is_near = (nearest >= 0) & (agreement >= CAPTURE_DIRECTION) & (edge.power >= faintest)
+            spare -= not is_near
+            if is_cut and not (
+                frame.left <= place.real < frame.right - 1 and frame.top <= place.imag < frame.bottom - 1
+            ):
+                counted, spare = counted - 1, spare + share
+            if spare < 0:
+                if step >= 0:
                     equations[:] = 0
-                    return 0.0, pose
+                return failure
+            if step < 0 or not is_near:
                 continue
-            distance = dot(edge.place - pose.shift - arm, edge.normal) - pose.swell
-            fitting += (agreement > FIT_DIRECTION) & (abs(distance) < FIT_DISTANCE)
-            if step < STEPS:
-                add_line_match(
-                    equations, arm * (1 / radius), edge.normal, distance, robust_weight(distance, 3.5 - step)
-                )
-        if step < STEPS:
+            distance = dot(edge.place - place, edge.normal) - pose.swell
+            if step < last:
+                weight = robust_weight(distance, 3.5 - 2 * step / (last - 1))
+                add_line_match(equations, arm * (1 / radius), edge.normal, distance, weight)
+            elif agreement > FIT_DIRECTION and abs(distance) < FIT_DISTANCE:
+                fitting, total, squares = fitting + 1, total + math.sqrt(edge.power), squares + edge.power
+        if 0 <= step < last:
             pose = step_pose(equations, pose, radius, scales, MOST_SWELL * view.size * scale)
             if not length(pose.shift - start) <= MOST_DRIFT:
-                return 0.0, pose
-    return fitting / len(points), pose
+                return failure
+    if not fitting or counted < LEAST_INSIDE * len(outline):
+        return failure
+    return Fit(pose, fitting / counted, total / fitting, total * total / (fitting * squares))

@@ -68,7 +68,10 @@ Origin = Annotated[
 ]
 PixelsPerUnit = Annotated[float, param("The pixels to a unit of a DXF or SVG model, at scale 1", gt=0)]
 Region = Annotated[Rectangle | None, param("Report only origins in this box, x0,y0,x1,y1")]
-Outside = Annotated[float, param("The share of an outline that the image border may cut off", ge=0, le=0.7)]
+Border = Annotated[
+    Literal["exclude", "penalise", "allow"],
+    param("A part that the image border cuts is left out, scored as if hidden, or scored on what shows"),
+]
 MinScore = Annotated[float, param("The least score of a detection", ge=0.3, le=1)]
 MaxCount = Annotated[int | None, param("Keep only the best so many of each model in an image", ge=1)]
 
@@ -89,7 +92,7 @@ class ModelSettings(pydantic.BaseModel, extra="forbid", frozen=True, allow_inf_n
     origin: Origin = None
     pixels_per_unit: PixelsPerUnit | None = None
     region: Region = None
-    max_outside: Outside | None = None
+    border: Border | None = None
     min_score: MinScore | None = None
     max_count: MaxCount = None
     # Set by the reader of a drawing: the units to a template pixel, and the place of the template's centre

@@ -1,35 +1,37 @@
-"""The hash tables of a model library (Deguchi 8.3.3)."""
+"""A model library, and the hash tables of its shards (Deguchi 8.3.3)."""
 
 from __future__ import annotations
 
 import functools
-from dataclasses import dataclass
-from typing import NamedTuple
+import math
+from dataclasses import dataclass, replace
+from typing import Annotated, Literal, NamedTuple
 
 import numpy as np
 
-from flowvision.engine.node import node
-from flowvision.engine.tables import join_records
+from flowvision.engine.node import node, param
 from flowvision.engine.values import Array, Value
-from flowvision.vision.matching import keys
+from flowvision.vision.matching.corner_pairs import CornerTable, corner_table
+from flowvision.vision.matching.edge_pairs import EdgeTable, edge_table
 from flowvision.vision.matching.features import Levels
-from flowvision.vision.matching.shapes import Shape, stack_views
-from flowvision.vision.maths.jit import kernel
+from flowvision.vision.matching.hypotheses import BOX_SLACK, SLANTED_BOX_SLACK
+from flowvision.vision.matching.shapes import Shape
+from flowvision.vision.maths.pose import SIMILARITY
+
+# Edge points vote for every view of so small a library. In a larger one, they vote for this many of the
+# views whose corners are doubtful, and for all whose corners are of no use.
+FEW_VIEWS, DOUBTFUL, USELESS = 6, 0.6, 0.12
+# The views that fill a shard.
+EDGE_VIEWS_PER_SHARD, CORNER_VIEWS_PER_SHARD = 128, 50_000
 
 
-class HashTable(NamedTuple):
-    """The views that are voted for at one level. Their bases are numbered through, from `first_bases`.
+class Shard(NamedTuple):
+    """The tables of some of a library's models, by level."""
 
-    A key's `slots` lie from its offset to the next key's. Adding the length bin of the scene's pair to a
-    slot gives the ballot box of that basis at the scale that the pair implies.
-    """
-
-    views: Array
-    first_bases: Array
-    partners: Array
-    offsets: Array
-    slots: Array
-    spread: int
+    library: Shape
+    by_edges: dict[int, EdgeTable]
+    by_corners: dict[int, CornerTable]
+    levels: list[int]
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,33 +48,43 @@ class ModelIndex(Value):
         return {"names": self.names, "library": self.library}
 
     @functools.cached_property
+    def labels(self) -> Array:
+        return np.array([label or name for name, label in zip(self.names, self.library.labels, strict=True)])
+
+    @functools.cached_property
+    def suitable_shards(self) -> int:
+        views = self.library.views
+        return math.ceil(views["by_edges"].sum() / EDGE_VIEWS_PER_SHARD + len(views) / CORNER_VIEWS_PER_SHARD)
+
+    @functools.cached_property
     def _shards(self) -> dict[tuple[int, int], Shard]:
         return {}
 
     def shard(self, start: int, stop: int) -> Shard:
         """Some of the models. Their tables are made where they are first used, and then kept."""
         if (start, stop) not in self._shards:
-            views = self.library.views
+            views, by_edges, by_corners = self.library.views, {}, {}
             own = (views["model"] >= start) & (views["model"] < stop)
+            for level in range(self.coarsest_level + 1):
+                if (
+                    members := np.flatnonzero(own & (views["by_edges"] > 0) & (views["level"] == level))
+                ).size:
+                    by_edges[level] = edge_table(views, self.library.points, members)
+                everyone = (views["by_corners"] > 0) & (views["fine_level"] == level)
+                if (members := np.flatnonzero(own & everyone)).size:
+                    by_corners[level] = corner_table(
+                        views, self.library.landmarks, members, np.flatnonzero(everyone)
+                    )
             levels = np.unique(views["level"][own]).tolist()
-            tables = {level: self._table(np.flatnonzero(own & (views["level"] == level))) for level in levels}
-            self._shards[start, stop] = Shard(self.library, tables)
+            self._shards[start, stop] = Shard(self.library, by_edges, by_corners, levels)
         return self._shards[start, stop]
-
-    def _table(self, views: Array) -> HashTable:
-        entries, partners = (
-            [part[view] for view in views] for part in (self.library.entries, self.library.partners)
-        )
-        first_bases, first_entries = (np.cumsum([0, *map(len, part)]) for part in (partners, entries))
-        spread = int(self.library.views["spread"].max())
-        offsets, slots = _fill_buckets(np.concatenate(entries), first_entries, first_bases, spread)
-        return HashTable(views, first_bases, np.concatenate(partners), offsets, slots, spread)
 
     @functools.cached_property
     def widest_radius(self) -> float:
-        """In a scene's pixels."""
+        """From a hypothesis's centre to its bounds, in a scene's pixels."""
         views = self.library.views
-        return float((views["radius"] * views["most_scale"]).max())
+        slack = np.where(views["unknowns"] == SIMILARITY, BOX_SLACK, SLANTED_BOX_SLACK)
+        return float((slack * views["radius"] * views["most_scale"]).max())
 
     @functools.cached_property
     def coarsest_level(self) -> int:
@@ -81,51 +93,42 @@ class ModelIndex(Value):
     def columns(self) -> dict[str, Array]:
         views = self.library.views
         shown = ("least_scale", "most_scale", "level", "symmetry", "radius")
-        return {"model": np.array(self.names)[views["model"]], **{name: views[name] for name in shown}}
-
-
-class Shard(NamedTuple):
-    library: Shape
-    tables: dict[int, HashTable]
+        return {
+            "model": self.labels[views["model"]],
+            **{name: views[name] for name in shown},
+            "corners": np.diff(views["corners"])[:, 0],
+            "basis": np.array(["", "edges", "corners", "both"])[views["by_edges"] + 2 * views["by_corners"]],
+        }
 
 
 @node
-def index_models(shapes: dict[str, Shape]) -> ModelIndex:
-    """Gather the described models into one library."""
+def index_models(
+    shapes: dict[str, Shape],
+    *,
+    basis: Annotated[
+        Literal["auto", "edges", "corners"],
+        param("What votes: edge points suit any shape, corners are faster"),
+    ] = "auto",
+) -> ModelIndex:
+    """Gather the described models into one library, and choose what votes for each."""
     names = sorted(shapes)
-    ordered = [shapes[name] for name in names]
-    views = stack_views([shape.views for shape in ordered], [shape.points for shape in ordered])
-    views["model"] = np.repeat(np.arange(len(names)), [len(shape.views) for shape in ordered])
-    entries = [each for shape in ordered for each in shape.entries]
-    partners = [each for shape in ordered for each in shape.partners]
-    return ModelIndex(
-        names, Shape(views, join_records([shape.points for shape in ordered]), entries, partners)
-    )
+    library = Shape.join([shapes[name] for name in names])
+    views = library.views.copy()
+    trust = views["trust"]
+    by_edges = (trust < USELESS) | (basis == "edges")
+    if basis == "auto":
+        weakest = np.argsort(trust, kind="stable")[:FEW_VIEWS]
+        by_edges[weakest] |= (trust[weakest] < DOUBTFUL) | (len(views) <= FEW_VIEWS and len(names) < 3)
+    views["by_edges"], views["by_corners"] = by_edges, ~by_edges
+    return ModelIndex(names, replace(library, views=views))
 
 
 @node
 def voting_levels(index: ModelIndex) -> Levels:
     """The pyramid levels that a library needs. Image features are reused for as long as these stay."""
-    return tuple(np.unique(index.library.views["level"]).tolist())
-
-
-@kernel
-def _fill_buckets(
-    entries: Array, first_entries: Array, first_bases: Array, spread: int
-) -> tuple[Array, Array]:
-    offsets, slots = np.zeros(keys.KEYS + 2, np.uint32), np.empty(len(entries), np.int32)
-    for is_filling in (False, True):
-        for view in range(len(first_bases) - 1):
-            bases = first_bases[view + 1] - first_bases[view]
-            for entry in entries[first_entries[view] : first_entries[view + 1]]:
-                key, basis = divmod(entry, bases)
-                if is_filling:
-                    stored_bin = key % keys.STORED_BINS - keys.SCALE_SPREAD
-                    slots[offsets[key + 1]] = (
-                        (first_bases[view] + basis) * (2 * spread + 1) + spread - stored_bin
-                    )
-                offsets[key + 2 - is_filling] += 1
-        if not is_filling:
-            for key in range(1, len(offsets)):
-                offsets[key] += offsets[key - 1]
-    return offsets, slots
+    views = index.library.views
+    edges, corners = (
+        int(np.bitwise_or.reduce(1 << levels))
+        for levels in (views["level"], views["fine_level"][views["by_corners"] > 0])
+    )
+    return edges, corners

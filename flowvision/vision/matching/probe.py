@@ -9,9 +9,12 @@ from flowvision.engine.values import Array
 from flowvision.vision.maths.jit import inlined, kernel
 from flowvision.vision.pixels.pyramid import Level
 
-# A place on a model's outline, relative to its centre and in its template's pixels. `strength` is what a
-# probe reads there in the template itself.
-OUTLINE = np.dtype([("place", "c8"), ("normal", "c8"), ("strength", "f4"), ("contour", "i4")])
+# A place on a model's outline, relative to its centre and in its view's pixels. `strength` is what a
+# probe reads there in the template itself. `worth` is the length of outline that it stands for, in which
+# a straight stretch counts for less: those are common in images.
+OUTLINE = np.dtype(
+    [("place", "c8"), ("normal", "c8"), ("strength", "f4"), ("worth", "f4"), ("contour", "i4")]
+)
 # The edge that a probe found: how far along the normal, how steep, and the tangent of its angle to the
 # predicted edge. `reversed` is the steepness of an edge of the other contrast at the predicted place.
 READING = np.dtype([("offset", "f4"), ("strength", "f4"), ("skew", "f4"), ("reversed", "f4"), ("seen", "i4")])
@@ -29,7 +32,7 @@ def new_profile() -> Array:
 
 
 @inlined
-def _sample(pixels: Array, width: np.uint64, x: float, y: float, left: int, top: int) -> np.float32:
+def sample(pixels: Array, width: np.uint64, x: float, y: float, left: int, top: int) -> np.float32:
     """Positions are in the whole image, so that the weights do not depend on the tile."""
     column, row = np.int64(x), np.int64(y)
     across, down = np.float32(x - column), np.float32(y - row)
@@ -38,6 +41,22 @@ def _sample(pixels: Array, width: np.uint64, x: float, y: float, left: int, top:
     upper += across * (np.float32(pixels[first + one]) - upper)
     lower += across * (np.float32(pixels[first + width + one]) - lower)
     return upper + down * (lower - upper)
+
+
+@kernel
+def slope_at(level: Level, window: Window, place: complex) -> float:
+    """The steepness of the grey values in any direction, on the scale of a probe's. NaN near the window's sides."""
+    x, y = place.real, place.imag
+    if not (window[0] + 2 <= x < window[2] - 3 and window[1] + 2 <= y < window[3] - 3):
+        return math.nan
+    pixels, width, left, top = level.grey.ravel(), np.uint64(level.grey.shape[1]), level.left, level.top
+    falling = sample(pixels, width, x + 1.4, y + 1.4, left, top) - sample(
+        pixels, width, x - 1.4, y - 1.4, left, top
+    )
+    rising = sample(pixels, width, x + 1.4, y - 1.4, left, top) - sample(
+        pixels, width, x - 1.4, y + 1.4, left, top
+    )
+    return math.sqrt(falling * falling + rising * rising) / 3.5
 
 
 @kernel
@@ -59,8 +78,8 @@ def probe(
         x, y = place.real + (step - centre) * normal.real, place.imag + (step - centre) * normal.imag
         one_x, one_y = min(max(x - normal.imag, left), right), min(max(y + normal.real, top), bottom)
         other_x, other_y = min(max(x + normal.imag, left), right), min(max(y - normal.real, top), bottom)
-        one = _sample(pixels, width, one_x, one_y, level.left, level.top)
-        other = _sample(pixels, width, other_x, other_y, level.left, level.top)
+        one = sample(pixels, width, one_x, one_y, level.left, level.top)
+        other = sample(pixels, width, other_x, other_y, level.left, level.top)
         profile[0, step], profile[1, step] = one + other, one - other
     for step in range(2 * centre - 3):
         rise = 2 * (profile[0, step + 3] - profile[0, step + 1]) + (profile[0, step + 4] - profile[0, step])

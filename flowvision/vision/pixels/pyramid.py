@@ -36,6 +36,10 @@ def grey_levels(image: Image) -> Level:
     return Level(read_only(np.ascontiguousarray(grey)), image.box.left, image.box.top)
 
 
+def as_floats(level: Level) -> Level:
+    return level._replace(grey=read_only(level.grey.astype(np.float32, copy=False)))
+
+
 def pyramid(base: Level, coarsest: int) -> list[Level]:
     """Levels 0 to `coarsest`. Each pixel averages the 2 x 2 below it that start at even coordinates."""
     levels = [base]
@@ -54,13 +58,3 @@ def _halve(grey: Array, skip_x: int, skip_y: int) -> Array:
             above = np.float32(upper[2 * x]) + np.float32(upper[2 * x + 1])
             row[x] = (above + (np.float32(lower[2 * x]) + np.float32(lower[2 * x + 1]))) * np.float32(0.25)
     return half
-
-
-@kernel
-def to_level(position: complex, level: int) -> complex:
-    return (position + complex(0.5, 0.5)) * 0.5**level - complex(0.5, 0.5)
-
-
-@kernel
-def from_level(position: complex, level: int) -> complex:
-    return (position + complex(0.5, 0.5)) * 2.0**level - complex(0.5, 0.5)

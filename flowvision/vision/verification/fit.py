@@ -8,28 +8,25 @@ import numpy as np
 from flowvision.engine.values import Array
 from flowvision.vision.matching.coarse import MOST_SWELL, SCALE_SLACK
 from flowvision.vision.matching.probe import (
+    FILTER_REACH,
     MATCH_DISTANCE,
     MATCH_SKEW,
     READING,
+    WIDEST_REACH,
     Window,
     new_profile,
     probe,
 )
-from flowvision.vision.matching.shapes import MOST_POINTS
+from flowvision.vision.matching.views import ALLOW, EXACT, MOST_POINTS
 from flowvision.vision.maths.jit import inlined, kernel
-from flowvision.vision.maths.solver import (
-    Pose,
-    add_line_match,
-    length,
-    pose_equations,
-    robust_weight,
-    step_pose,
-)
-from flowvision.vision.pixels.pyramid import Level, to_level
+from flowvision.vision.maths.pose import Pose, add_line_match, arm_to, normal_at, step_pose, zoomed
+from flowvision.vision.maths.solver import length, robust_weight
+from flowvision.vision.pixels.pyramid import Level
 
 FAINT = 0.2  # An edge counts from this share of the contrast that the rest of the part has.
 LEAST_SLOPE = 0.25  # Grey levels per pixel.
-MOST_READINGS = max(MOST_POINTS)
+MOST_READINGS = MOST_POINTS[EXACT]
+MARGIN = WIDEST_REACH + FILTER_REACH + 2
 
 
 class Scene(NamedTuple):
@@ -45,27 +42,35 @@ class Scene(NamedTuple):
 
 
 @kernel
-def scene_for(pixels: Level, level: int, hypothesis: Any, margin: int) -> Scene:
+def scene_for(pixels: Level, level: int, hypothesis: Any, unknowns: int) -> Scene:
     """The window follows from the hypothesis alone, so a tile's other pixels can have no effect."""
     height, width = pixels.grey.shape
     window = (
-        max((hypothesis.left >> level) - margin, pixels.left),
-        max((hypothesis.top >> level) - margin, pixels.top),
-        min((hypothesis.right >> level) + margin, pixels.left + width),
-        min((hypothesis.bottom >> level) + margin, pixels.top + height),
+        max((hypothesis.left >> level) - MARGIN, pixels.left),
+        max((hypothesis.top >> level) - MARGIN, pixels.top),
+        min((hypothesis.right >> level) + MARGIN, pixels.left + width),
+        min((hypothesis.bottom >> level) + MARGIN, pixels.top + height),
     )
     readings = np.empty(MOST_READINGS, READING)
-    return Scene(pixels, level, window, hypothesis.contrast, readings, new_profile(), pose_equations())
+    return Scene(
+        pixels,
+        level,
+        window,
+        hypothesis.contrast,
+        readings,
+        new_profile(),
+        np.zeros((unknowns, unknowns + 1)),
+    )
 
 
 @kernel
 def read_edges(scene: Scene, points: Array, stride: int, pose: Pose, reach: int, aside: float) -> None:
     """Probe every `stride`-th point of a posed model, moved `aside` pixels along its normal."""
-    centre, zoomed = to_level(pose.shift, scene.level), pose.turn * 0.5**scene.level
-    facing, aside = pose.turn * (scene.contrast / length(pose.turn)), aside + pose.swell * 0.5**scene.level
+    pose = zoomed(pose, 0.5**scene.level)
     for index in range(0, len(points), stride):
-        normal = facing * points[index].normal
-        place = centre + zoomed * points[index].place + aside * normal
+        arm = arm_to(pose, points[index].place)
+        normal = scene.contrast * normal_at(pose, arm, points[index].normal)
+        place = pose.shift + arm + (aside + pose.swell) * normal
         probe(scene.pixels, scene.window, place, normal, reach, scene.profile, scene.readings[index])
 
 
@@ -101,23 +106,31 @@ def count_matches(scene: Scene, points: Array, stride: int, gain: float) -> int:
 
 
 @kernel
-def refine(scene: Scene, points: Array, stride: int, view: Any, pose: Pose, reach: int) -> tuple[float, Pose]:
-    """One Newton step towards the edges within `reach`. Also returns the share of points that found one."""
-    read_edges(scene, points, stride, pose, reach, 0.0)
-    turn = pose.turn
-    limit, scale = reach + 0.5, length(turn)
-    gain, facing, used = gain_of(scene, points, stride, limit), turn * (scene.contrast / scale), 0
-    to_radii, pixel = turn * (1 / (view.radius * scale)), 2.0**scene.level
+def add_readings(scene: Scene, points: Array, stride: int, view: Any, pose: Pose, limit: float) -> float:
+    """Fill the equations from the edges found within `limit`. Returns the share of the points that have one."""
+    to_radii, used, counted = 1 / (view.radius * length(pose.turn)), 0, 0
+    gain = gain_of(scene, points, stride, limit)
     for index in range(0, len(points), stride):
         point, reading = points[index], scene.readings[index]
         share = reading.strength / (gain * point.strength)
+        counted += reading.seen or view.border != ALLOW
         if is_in_place(reading, limit) and share > FAINT:
-            weight = robust_weight(reading.offset, limit + 0.5) * min(share, 1.0)
-            add_line_match(
-                scene.equations, to_radii * point.place, facing * point.normal, reading.offset * pixel, weight
+            arm, weight = (
+                arm_to(pose, point.place),
+                robust_weight(reading.offset, limit + 0.5) * min(share, 1.0),
             )
+            normal = scene.contrast * normal_at(pose, arm, point.normal)
+            add_line_match(scene.equations, arm * to_radii, normal, reading.offset * 2.0**scene.level, weight)
             used += 1
-    scales = view.least_scale / SCALE_SLACK, view.most_scale * SCALE_SLACK
-    return used * stride / len(points), step_pose(
+    return used / max(counted, 1)
+
+
+@kernel
+def refine(scene: Scene, points: Array, stride: int, view: Any, pose: Pose, reach: int) -> tuple[float, Pose]:
+    """One Newton step towards the edges within `reach`. Also returns the share of points that found one."""
+    read_edges(scene, points, stride, pose, reach, 0.0)
+    share = add_readings(scene, points, stride, view, pose, reach + 0.5)
+    scale, scales = length(pose.turn), (view.least_scale / SCALE_SLACK, view.most_scale * SCALE_SLACK)
+    return share, step_pose(
         scene.equations, pose, view.radius * scale, scales, MOST_SWELL * view.size * scale
     )

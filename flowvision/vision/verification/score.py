@@ -30,8 +30,11 @@ WEAKEST_DIRECTION_SLACK = 0.15
 
 
 @kernel
-def judge(readings: Array, points: Array, size: float, gain: float, verdicts: Array) -> float:
-    """Give each point its verdict, and return the score. `size` is the model's, in the readings' pixels."""
+def judge(readings: Array, points: Array, size: float, gain: float, is_cut: bool, verdicts: Array) -> float:
+    """Give each point its verdict, and return the score. `size` is the model's, in the readings' pixels.
+
+    If the model `is_cut`, its points outside the image do not count.
+    """
     distance_limit, skew_limit = (
         max(TOLERANCE * size, MATCH_DISTANCE / 2),
         _skew_limit(readings[: len(points)]),
@@ -50,6 +53,17 @@ def judge(readings: Array, points: Array, size: float, gain: float, verdicts: Ar
             verdict = CROSSED
         verdicts[index], credits[index] = verdict, fit if verdict == MATCHED else CREDITS[verdict]
     _mark_veering(readings, points, verdicts, credits)
+    if is_cut:
+        points, count = points.copy(), 0
+        for index in range(len(points)):
+            points[count], credits[count] = points[index], credits[index]
+            count += readings[index].seen
+        return _overall(points[:count], credits)
+    return _overall(points.copy(), credits)
+
+
+@kernel
+def _overall(points: Array, credits: Array) -> float:
     _charge_missing_contours(points, credits)
     return max(_balanced_mean(points, credits), 0.0)
 

@@ -1,0 +1,256 @@
+"""Voting by pairs of corners, whose keys are so rich that a large library costs little more than a small one.
+
+A key holds the opening of both corners, where each faces against the line between them, the log of that
+line's length, and whether they are equally bright inside. An entry packs the five numbers into one word,
+so that one subtraction compares them all.
+"""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from flowvision.engine.boxes import Box
+from flowvision.engine.values import Array
+from flowvision.vision.curves.edges import SUBPIXEL
+from flowvision.vision.matching.coarse import TURN, EdgeMap, angle_of, fit_coarsely
+from flowvision.vision.matching.features import OPENING_UNIT
+from flowvision.vision.matching.hashing import entries_under, fill_buckets
+from flowvision.vision.matching.hypotheses import HYPOTHESIS, record, with_room
+from flowvision.vision.maths.jit import inlined, kernel
+from flowvision.vision.maths.pose import PROJECTIVE, similar_pose, zoomed
+from flowvision.vision.maths.solver import dot, length
+
+CORNER = np.dtype(
+    [("place", "c16"), ("x", "i4"), ("y", "i4"), ("angle", "i4"), ("opening", "f4"), ("strength", "f4")]
+)
+BALLOT = np.dtype(
+    [
+        ("agreed", "c16"),
+        ("weight", "f8"),
+        ("basis", "i4"),
+        ("votes", "i4"),
+        ("contrast", "i4"),
+        ("crowd", "i4"),
+    ]
+)
+
+NEAREST, FARTHEST = 9.0, 80.0  # Pixels between the two corners, at their level.
+# A corner pairs with the nearest of those that are not much fainter: texture then hides no part (Lowe 3.1.4).
+PARTNERS, FAINTEST_PARTNER = 14, 0.5
+PLAY = 8  # Each of a key's numbers is a byte, and matches within this much. A bin is twice as wide.
+BIN = 2 * PLAY
+OPENING_STEP, LENGTH_STEP = math.radians(13) / PLAY, 0.28 / PLAY
+FACING_BINS, OPENING_BINS, LENGTH_BINS = TURN // BIN, 8, 7
+KEYS = 2 * FACING_BINS**2 * OPENING_BINS**2 * LENGTH_BINS
+LANE = 9  # Bits: a byte and its carry.
+ONES = sum(1 << LANE * lane for lane in range(5))
+PLACE_ERROR = 2.0  # Pixels.
+FAINTEST_EDGE = 0.2  # Of a basis's strength, for an edge that supports its pose.
+# A single vote is followed up only if so few pairs of the whole library share its bin.
+RARE = 24
+
+
+class CornerTable(NamedTuple):
+    """The pairs of some views at one level: their `words`, and in `pairs` their two landmarks.
+
+    `crowds` counts each key's pairs in the whole library, so that sharding changes no result.
+    """
+
+    offsets: Array
+    words: Array
+    pairs: Array
+    crowds: Array
+
+
+@inlined
+def _numbers(
+    line: complex, angles: tuple[int, int], openings: tuple[float, float]
+) -> tuple[int, int, int, int, int]:
+    baseline = angle_of(line)
+    return (
+        (angles[0] - baseline) & (TURN - 1),
+        (angles[1] - baseline) & (TURN - 1),
+        int(abs(openings[0]) / OPENING_STEP) + PLAY,
+        int(abs(openings[1]) / OPENING_STEP) + PLAY,
+        int(0.5 * math.log(dot(line, line) / NEAREST**2) / LENGTH_STEP + 2 * PLAY),
+    )
+
+
+@inlined
+def _word(numbers: tuple[int, int, int, int, int]) -> int:
+    word = 0
+    for number in numbers:
+        word = word << LANE | number
+    return word
+
+
+@inlined
+def _key(is_alike: bool, numbers: tuple[int, int, int, int, int], shift: int, steps: int) -> int:
+    """The bin of `numbers` less `shift`; each bit of `steps` moves on by one bin in one of the first four."""
+    key = int(is_alike)
+    for lane in range(4):
+        bins = FACING_BINS if lane < 2 else OPENING_BINS
+        key = key * bins + (((numbers[lane] - shift) // BIN + (steps >> lane & 1)) & (bins - 1))
+    return key * LENGTH_BINS + (numbers[4] - shift) // BIN
+
+
+@kernel
+def list_pairs(views: Array, members: Array, landmarks: Array) -> tuple[Array, Array, Array]:
+    """The key, word and landmarks of each ordered pair of these views' landmarks."""
+    room = 0
+    for member in members:
+        room += (views[member].corners[1] - views[member].corners[0]) ** 2
+    keys, words, pairs = np.empty(room, np.int32), np.empty(room, np.int64), np.empty((room, 2), np.uint32)
+    count, slack = 0, math.exp(PLAY * LENGTH_STEP)
+    for member in members:
+        view = views[member]
+        for first in range(view.corners[0], view.corners[1]):
+            basis = landmarks[first]
+            angle = angle_of(basis.facing)
+            for second in range(view.corners[0], view.corners[1]):
+                partner = landmarks[second]
+                line = (partner.place - basis.place) * (view.scale * 0.5**view.fine_level)
+                if NEAREST / slack < length(line) < FARTHEST * slack:
+                    numbers = _numbers(
+                        line, (angle, angle_of(partner.facing)), (basis.opening, partner.opening)
+                    )
+                    keys[count] = _key(basis.opening * partner.opening > 0, numbers, 0, 0)
+                    words[count], pairs[count, 0], pairs[count, 1] = _word(numbers), first, second
+                    count += 1
+    return keys[:count], words[:count], pairs[:count]
+
+
+def corner_table(views: Array, landmarks: Array, members: Array, whole_library: Array) -> CornerTable:
+    """For the `members` among the views of `whole_library`, which share a level."""
+    keys, words, pairs = list_pairs(views, members, landmarks)
+    offsets, order = fill_buckets(keys, np.arange(len(keys), dtype=np.uint32), KEYS)
+    if len(members) < len(whole_library):
+        keys = list_pairs(views, whole_library, landmarks)[0]
+    crowds = np.bincount(keys, minlength=KEYS).astype(np.int32)
+    return CornerTable(offsets, words.take(order), pairs.take(order, axis=0), crowds)
+
+
+@kernel
+def _corners_at(features: Array, level: int) -> Array:
+    corners, count = np.empty(len(features), CORNER), 0
+    for feature in features:
+        if feature.level == level and feature.opening:
+            corner, facing = corners[count], complex(feature.gx, feature.gy)
+            corner.x, corner.y, corner.opening = feature.ax, feature.ay, feature.opening * OPENING_UNIT
+            corner.place = complex(
+                (feature.ax >> level) + feature.dx * SUBPIXEL, (feature.ay >> level) + feature.dy * SUBPIXEL
+            )
+            corner.angle, corner.strength = angle_of(facing), length(facing)
+            count += 1
+    return corners[:count]
+
+
+@kernel
+def _partners_of(corners: Array, number: int, level: int, partners: Array, distances: Array) -> int:
+    """Fills `partners`, nearest first. The corners are in raster order, so the search spreads by rows."""
+    basis, count, limit = corners[number], 0, FARTHEST**2
+    for way in (1, -1):
+        other = number + way
+        while 0 <= other < len(corners) and (abs(corners[other].y - basis.y >> level) - 1) ** 2 <= limit:
+            line = corners[other].place - basis.place
+            distance = dot(line, line)
+            if NEAREST**2 <= distance < limit and corners[other].strength > FAINTEST_PARTNER * basis.strength:
+                place = min(count, PARTNERS - 1)
+                while place and distances[place - 1] > distance:
+                    partners[place], distances[place], place = (
+                        partners[place - 1],
+                        distances[place - 1],
+                        place - 1,
+                    )
+                partners[place], distances[place], count = other, distance, min(count + 1, PARTNERS)
+                if count == PARTNERS:
+                    limit = distances[PARTNERS - 1]
+            other += way
+    return count
+
+
+@kernel
+def _matching_entries(table: CornerTable, basis: Any, partner: Any, matches: Array) -> tuple[int, int]:
+    """Fills `matches` with the entries that lie within the play. Also returns the crowd in the pair's own bin."""
+    numbers = _numbers(
+        partner.place - basis.place, (basis.angle, partner.angle), (basis.opening, partner.opening)
+    )
+    is_alike, words, count = basis.opening * partner.opening > 0, table.words, np.uint64(0)
+    raised = (_word(numbers) + PLAY * ONES) | TURN * ONES
+    for steps in range(16):
+        key = _key(is_alike, numbers, PLAY, steps)
+        first, end = entries_under(table.offsets, key, key + 1)
+        for entry in range(first, end):
+            matches[count] = entry
+            differences = (raised - words[entry]) & (TURN - 1) * ONES
+            count += np.uint64(not (differences + (TURN - 1 - 2 * PLAY) * ONES) & TURN * ONES)
+    return int(count), table.crowds[_key(is_alike, numbers, 0, 0)]
+
+
+@kernel
+def vote_by_corners(
+    features: Array,
+    level: int,
+    scenes: Any,
+    table: CornerTable,
+    views: Array,
+    points: Array,
+    landmarks: Array,
+    core: Box,
+    min_support: float,
+) -> Array:
+    """`HYPOTHESIS` rows from the bases in `core`. `scenes` holds an `EdgeMap` for this level and the next two."""
+    corners, found, count = _corners_at(features, level), np.empty(64, HYPOTHESIS), 0
+    partners, distances = np.empty(PARTNERS, np.int64), np.empty(PARTNERS)
+    matches, room = np.empty(len(table.words) + 1, np.uint32), np.zeros(PROJECTIVE * (PROJECTIVE + 1))
+    # The latest ballot of each landmark, which counts only if it names that landmark.
+    ballots, latest = np.empty(len(table.words) + 1, BALLOT), np.zeros(len(landmarks), np.uint32)
+    for number in range(len(corners)):
+        basis, cast = corners[number], 0
+        if not (core.left <= basis.x < core.right and core.top <= basis.y < core.bottom):
+            continue
+        for partner in partners[: _partners_of(corners, number, level, partners, distances)]:
+            matched, crowd = _matching_entries(table, basis, corners[partner], matches)
+            line = corners[partner].place - basis.place
+            for entry in matches[:matched]:
+                first = table.pairs[entry, 0]
+                landmark, ballot = landmarks[first], ballots[latest[first]]
+                own_line = np.complex128(landmarks[table.pairs[entry, 1]].place - landmark.place)
+                contrast = 1 if landmark.opening * basis.opening > 0 else -1
+                is_known = latest[first] < cast and ballot.basis == first
+                if not is_known or length(
+                    ballot.agreed * own_line * (1 / ballot.weight) - line
+                ) > PLACE_ERROR + 0.1 * length(line):
+                    if is_known and ballot.votes > 1:
+                        continue
+                    if not is_known:
+                        latest[first], cast = cast, cast + 1
+                    ballot = ballots[latest[first]]
+                    ballot.agreed, ballot.weight, ballot.votes, ballot.crowd = 0, 0, 0, crowd
+                    ballot.basis, ballot.contrast = first, contrast
+                ballot.agreed += line * own_line.conjugate()
+                ballot.weight, ballot.votes = ballot.weight + dot(own_line, own_line), ballot.votes + 1
+        for ballot in ballots[:cast]:
+            if ballot.votes == 1 and ballot.crowd > RARE:
+                continue
+            landmark, turn = landmarks[ballot.basis], ballot.agreed * (1 / ballot.weight)
+            view, error = views[landmark["view"]], PLACE_ERROR / math.sqrt(ballot.weight)
+            if (
+                not view.least_scale <= (length(turn) + error) * 2**level
+                or (length(turn) - error) * 2**level > view.most_scale
+            ):
+                continue
+            start = zoomed(
+                similar_pose(basis.place - turn * landmark.place, turn), 0.5 ** (view.level - level)
+            )
+            scene: EdgeMap = scenes[view.level - level]
+            faintest = (FAINTEST_EDGE * basis.strength) ** 2
+            fit = fit_coarsely(scene, points, view, start, ballot.contrast, faintest, min_support, room)
+            if fit.support >= min_support:
+                found = with_room(found, count + 1)
+                record(
+                    found[count], basis.x, basis.y, landmark["view"], view, fit, ballot.contrast, ballot.votes
+                )
+                count += 1
+    return found[:count]

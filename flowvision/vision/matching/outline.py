@@ -1,0 +1,230 @@
+"""Tracing a template as a camera would see it."""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from flowvision.engine.values import Array, read_only
+from flowvision.vision.curves.chains import chains_of
+from flowvision.vision.curves.edges import find_edge_points, position, squared_contrast
+from flowvision.vision.matching.probe import (
+    MATCH_SKEW,
+    OUTLINE,
+    READING,
+    new_profile,
+    probe,
+    sample,
+    slope_at,
+)
+from flowvision.vision.matching.views import Warp
+from flowvision.vision.maths.jit import kernel
+from flowvision.vision.maths.solver import cross, dot, length
+from flowvision.vision.pixels.pyramid import Level
+
+FAINTEST = 0.01
+PADDING = 8
+STRAIGHT_WORTH = 0.3
+HULL_SIDES = 16
+
+
+class Picture(NamedTuple):
+    """A warped template. Its centre lies at `middle`, and a pixel of the view spans `zoom` pixels."""
+
+    pixels: Level
+    middle: complex
+    zoom: float
+    to_template: Warp
+    half_sides: complex
+
+
+class Outline(NamedTuple):
+    """Points in contour order, measured from the template's centre in the view's pixels."""
+
+    points: Array
+    picture: Picture
+    weights: Array
+
+
+def render(halvings: list[Level], warp: Warp, zoom: float) -> Picture:
+    """The template warped and zoomed, with its border continued for `PADDING` pixels."""
+    height, width = halvings[0].grey.shape
+    forth, half_sides = warp.then(zoom), complex(width, height) / 2
+    one, other, back = forth(half_sides), forth(half_sides.conjugate()), forth.inverse
+    reach = complex(max(abs(one.real), abs(other.real)), max(abs(one.imag), abs(other.imag)))
+    grey = np.empty([math.ceil(2 * side) + 2 * PADDING for side in (reach.imag, reach.real)], np.float32)
+    middle = reach + (PADDING - 0.5) * (1 + 1j)
+    step = abs(back.turn) + abs(back.shear)
+    level = min(max(int(math.log2(step)) - 1, 0), len(halvings) - 1)
+    inner, first = back.then(0.5**level), (half_sides - back(middle)) * 0.5**level - (0.5 + 0.5j)
+    taps = min(max(math.ceil(step / 2**level - 0.25), 1), 4)
+    _resample(halvings[level].grey, complex(first), complex(inner(1)), complex(inner(1j)), taps, grey)
+    return Picture(Level(read_only(grey), 0, 0), middle, zoom, back, half_sides)
+
+
+@kernel
+def _resample(source: Array, first: complex, across: complex, down: complex, taps: int, grey: Array) -> None:
+    pixels, width = source.ravel(), np.uint64(source.shape[1])
+    right, bottom = source.shape[1] - 1.001, source.shape[0] - 1.001
+    grey[:] = 0
+    for tap in range(taps * taps):
+        start = first + across * ((tap % taps + 0.5) / taps - 0.5) + down * ((tap // taps + 0.5) / taps - 0.5)
+        for y in range(grey.shape[0]):
+            row = grey[y]
+            for x in range(len(row)):
+                place = start + down * y + across * x
+                column, line = min(max(place.real, 0.0), right), min(max(place.imag, 0.0), bottom)
+                row[x] += sample(pixels, width, column, line, 0, 0) * np.float32(1 / (taps * taps))
+
+
+def clear_edges(picture: Picture, sigma: float) -> tuple[Array, float]:
+    """The template's own edge points that are not much fainter than most, and the contrast of those."""
+    found = find_edge_points(picture.pixels, sigma, FAINTEST)
+    contrasts = _contrasts_inside(found, picture.middle, *picture.to_template, picture.half_sides)
+    ordered = np.sort(contrasts)
+    # Weighed by its square, a little clear outline counts for more than much faint grain.
+    energy = np.cumsum(ordered * ordered)
+    strong = float(ordered[energy.searchsorted(energy[-1] / 2)]) if len(energy) else 0.0
+    return read_only(found.take(np.flatnonzero(contrasts > 0.2 * strong))), strong
+
+
+@kernel
+def _contrasts_inside(
+    points: Array, middle: complex, turn: complex, shear: complex, half_sides: complex
+) -> Array:
+    contrasts = np.zeros(len(points))
+    for index in range(len(points)):
+        offset = position(points[index]) - middle
+        place = turn * offset + shear * offset.conjugate()
+        if abs(place.real) < half_sides.real and abs(place.imag) < half_sides.imag:
+            contrasts[index] = math.sqrt(squared_contrast(points[index]))
+    return contrasts
+
+
+def trace(picture: Picture, sigma: float) -> Outline:
+    """The contours that stand out: those that are neither short nor faint."""
+    edges, strong = clear_edges(picture, sigma)
+    area = 4 * picture.half_sides.real * picture.half_sides.imag
+    back = picture.to_template
+    shortest = max(3, round(math.sqrt(area / abs(abs(back.turn) ** 2 - abs(back.shear) ** 2)) / 20))
+    chains = chains_of(edges, 0.35 * strong, shortest)
+    points, weights = _as_outline(chains.rows, chains.items, picture.middle, picture.zoom, strong)
+    return Outline(points, picture, weights)
+
+
+@kernel
+def _as_outline(
+    chains: Array, edges: Array, middle: complex, zoom: float, strong: float
+) -> tuple[Array, Array]:
+    points, weights = np.zeros(len(edges), OUTLINE), np.empty(len(edges))
+    directions, counts = np.empty(len(edges), np.int64), np.zeros(12)
+    for number in range(len(chains)):
+        start, count = chains[number].start, chains[number].count
+        for index in range(start, start + count):
+            edge, point = edges[index], points[index]
+            contrast = math.sqrt(squared_contrast(edge))
+            point.place, point.contour = (position(edge) - middle) * (1 / zoom), number
+            point.normal, weights[index] = (
+                complex(edge.gx, edge.gy) * (1 / contrast),
+                min(contrast / strong, 0.7),
+            )
+            directions[index] = math.floor(math.atan2(edge.gy, edge.gx) * (12 / math.pi)) % 12
+            counts[directions[index]] += 1
+        for index in range(start, start + count):
+            before, after = points[max(index - 2, start)], points[min(index + 2, start + count - 1)]
+            bend = abs(math.atan2(cross(before.normal, after.normal), dot(before.normal, after.normal)))
+            points[index].worth = min(STRAIGHT_WORTH + bend / math.radians(25), 1.0) / zoom
+    # Faint edges are the first to vary. Edges in a rare direction are what stops a model sliding.
+    for index in range(len(edges)):
+        own = directions[index]
+        weights[index] /= math.sqrt(counts[own - 1] + counts[own] + counts[(own + 1) % 12] + len(edges) / 8)
+    return points, weights
+
+
+def spread_out(points: Array, weights: Array, most: int) -> Array:
+    """Up to `most` points, evenly spread but denser where the weights are higher. Each takes over the
+    worth of those left out before it."""
+    usual = np.sort(weights)[int(0.8 * len(weights))] if len(weights) else 1.0
+    return _spread_out(points, weights, min(most, math.ceil(weights.sum() / usual)))
+
+
+@kernel
+def _spread_out(points: Array, weights: Array, count: int) -> Array:
+    chosen, taken = np.empty(count, OUTLINE), 0
+    gap = weights.sum() / max(count, 1)
+    due, passed, worth = gap / 2, 0.0, 0.0
+    for index in range(len(points)):
+        passed, worth = passed + weights[index], worth + points[index].worth
+        if passed >= due and taken < count:
+            chosen[taken] = points[index]
+            chosen[taken].worth, taken, worth = worth, taken + 1, 0.0
+            due += gap * (math.floor((passed - due) / gap) + 1)
+    return chosen[:taken]
+
+
+def calibrated(outline: Outline, most: int) -> Array:
+    """Points moved to where a probe finds them in the template, so that its bias on curves and thin lines
+    cancels in a scene. Points that it cannot find there would only count against a true match."""
+    picture = outline.picture
+    return _calibrate(
+        spread_out(outline.points, outline.weights, most), picture.pixels, picture.middle, picture.zoom
+    )
+
+
+@kernel
+def _calibrate(points: Array, pixels: Level, middle: complex, zoom: float) -> Array:
+    reading, profile, count = np.empty(1, READING)[0], new_profile(), 0
+    window = 0, 0, pixels.grey.shape[1], pixels.grey.shape[0]
+    for index in range(len(points)):
+        point = points[index]
+        probe(pixels, window, middle + zoom * point.place, np.complex128(point.normal), 2, profile, reading)
+        if reading.strength > 0 and abs(reading.offset) < 1 and reading.skew < 0.6 * MATCH_SKEW:
+            point.place += point.normal * (reading.offset / zoom)
+            point.strength, points[count] = reading.strength, point
+            count += 1
+    return points[:count]
+
+
+@kernel
+def hull_of(places: Array) -> Array:
+    """How far some places reach in each of `HULL_SIDES` directions."""
+    hull = np.full(HULL_SIDES, -np.inf)
+    for side in range(HULL_SIDES):
+        for place in places:
+            hull[side] = max(hull[side], dot(HULL_NORMALS[side], place))
+    return hull
+
+
+HULL_NORMALS = np.exp(2j * np.pi * np.arange(HULL_SIDES) / HULL_SIDES)
+
+
+@kernel
+def is_in_hull(hull: Array, place: complex, margin: float) -> bool:
+    for side in range(HULL_SIDES):  # noqa: SIM110
+        if dot(HULL_NORMALS[side], place) > hull[side] - margin:
+            return False
+    return True
+
+
+@kernel
+def blank_points(outline: Array, pixels: Level, middle: complex, zoom: float, most: int) -> Array:
+    """Places within an outline's hull where the template is flat. Their `strength` is its usual edge's."""
+    places, usual, radius = np.empty(len(outline), np.complex128), 0.0, 0.0
+    for index in range(len(outline)):
+        places[index], usual = outline[index].place, usual + outline[index].strength / len(outline)
+        radius = max(radius, length(places[index]))
+    hull, blanks, count = hull_of(places), np.zeros(most, OUTLINE), 0
+    window = 0, 0, pixels.grey.shape[1], pixels.grey.shape[0]
+    # A sequence that covers a square evenly wherever it stops.
+    for number in range(8 * most):
+        place = radius * complex(2 * (number * 0.7548776662 % 1) - 1, 2 * (number * 0.5698402910 % 1) - 1)
+        if count < most and is_in_hull(hull, place, 2 / zoom):
+            is_flat = True
+            for aside in (0j, 2 + 0j, -2 + 0j, 2j, -2j):
+                is_flat = is_flat and slope_at(pixels, window, middle + zoom * place + aside) < 0.25 * usual
+            if is_flat:
+                blanks[count].place, blanks[count].strength = place, usual
+                count += 1
+    return blanks[:count]
