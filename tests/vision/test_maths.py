@@ -20,7 +20,7 @@ def test_chance_of_a_product_equals_simulation(random):
 
 
 def test_solver_equals_least_squares(random):
-    terms, equations = random.normal(size=(40, 6)), solver.pose_equations()
+    terms, equations = random.normal(size=(40, 6)), np.zeros((5, 6))
     for row in terms:
         solver.add_equation(equations, tuple(row), 1.0)
     solver.solve_damped(equations, 0.0)

@@ -7,7 +7,7 @@ import numpy as np
 
 from flowvision.engine.boxes import Box
 from flowvision.engine.values import Array
-from flowvision.vision.curves.edges import SUBPIXEL
+from flowvision.vision.matching.features import EDGE_FEATURE, place_of
 from flowvision.vision.matching.views import ALLOW, COARSE, points_of, twist
 from flowvision.vision.maths.jit import inlined, kernel
 from flowvision.vision.maths.pose import SIMILARITY, Pose, add_line_match, arm_to, normal_at, step_pose
@@ -23,6 +23,7 @@ CAPTURE_DIRECTION = math.cos(math.radians(35))
 FIT_DISTANCE = 0.8
 FIT_DIRECTION = math.cos(math.radians(22))
 STEPS = 3
+FAINTEST_EDGE = 0.2  # Of the strength of a corner or bend, for an edge that supports its pose.
 MOST_DRIFT = 8  # Pixels. A pose that slid farther could leave the edges that its tile was given.
 MOST_SWELL = 0.018  # Of a model's size.
 SCALE_SLACK = 1.025  # Parts differ a little from their template, and lenses from the ideal.
@@ -62,10 +63,10 @@ def map_edges(features: Array, level: int, frame: Box) -> EdgeMap:
     left, right = 2**31, 0
     frame = Box(frame.left >> level, frame.top >> level, frame.right >> level, frame.bottom >> level)
     for feature in features:
-        if feature.level == level and not feature.opening:
+        if feature.level == level and feature.kind == EDGE_FEATURE:
             edge, power = edges[count], feature.gx**2 + feature.gy**2
             edge.x, edge.y, edge.power = feature.ax >> level, feature.ay >> level, power
-            edge.place = complex(edge.x + feature.dx * SUBPIXEL, edge.y + feature.dy * SUBPIXEL)
+            edge.place = place_of(feature)
             edge.normal = complex(feature.gx, feature.gy) * (1 / math.sqrt(power))
             edge.angle = angle_of(edge.normal)
             left, right, count = min(left, edge.x), max(right, edge.x), count + 1

@@ -1,8 +1,7 @@
 """Voting by pairs of corners, whose keys are so rich that a large library costs little more than a small one.
 
 A key holds the opening of both corners, where each faces against the line between them, the log of that
-line's length, and whether they are equally bright inside. An entry packs the five numbers into one word,
-so that one subtraction compares them all.
+line's length, and whether they are equally bright inside.
 """
 
 import math
@@ -13,8 +12,9 @@ import numpy as np
 from flowvision.engine.boxes import Box
 from flowvision.engine.values import Array
 from flowvision.vision.curves.edges import SUBPIXEL
-from flowvision.vision.matching.coarse import TURN, EdgeMap, angle_of, fit_coarsely
-from flowvision.vision.matching.features import OPENING_UNIT
+from flowvision.vision.matching.coarse import FAINTEST_EDGE, EdgeMap, angle_of, fit_coarsely
+from flowvision.vision.matching.features import CORNER_FEATURE, OPENING_STEP, place_of
+from flowvision.vision.matching.words import PLAY, Numbers, WordTable, crowd_of, key_of, look_up, word_of
 from flowvision.vision.matching.hashing import entries_under, fill_buckets
 from flowvision.vision.matching.hypotheses import HYPOTHESIS, record, with_room
 from flowvision.vision.maths.jit import inlined, kernel
@@ -38,61 +38,20 @@ BALLOT = np.dtype(
 NEAREST, FARTHEST = 9.0, 80.0  # Pixels between the two corners, at their level.
 # A corner pairs with the nearest of those that are not much fainter: texture then hides no part (Lowe 3.1.4).
 PARTNERS, FAINTEST_PARTNER = 14, 0.5
-PLAY = 8  # Each of a key's numbers is a byte, and matches within this much. A bin is twice as wide.
-BIN = 2 * PLAY
-OPENING_STEP, LENGTH_STEP = math.radians(13) / PLAY, 0.28 / PLAY
-FACING_BINS, OPENING_BINS, LENGTH_BINS = TURN // BIN, 8, 7
-KEYS = 2 * FACING_BINS**2 * OPENING_BINS**2 * LENGTH_BINS
-LANE = 9  # Bits: a byte and its carry.
-ONES = sum(1 << LANE * lane for lane in range(5))
+LENGTH_STEP = 0.28 / PLAY  # The play of a length spans a view's band of scales.
 PLACE_ERROR = 2.0  # Pixels.
-FAINTEST_EDGE = 0.2  # Of a basis's strength, for an edge that supports its pose.
-# A single vote is followed up only if so few pairs of the whole library share its bin.
-RARE = 24
-
-
-class CornerTable(NamedTuple):
-    """The pairs of some views at one level: their `words`, and in `pairs` their two landmarks.
-
-    `crowds` counts each key's pairs in the whole library, so that sharding changes no result.
-    """
-
-    offsets: Array
-    words: Array
-    pairs: Array
-    crowds: Array
 
 
 @inlined
-def _numbers(
-    line: complex, angles: tuple[int, int], openings: tuple[float, float]
-) -> tuple[int, int, int, int, int]:
+def _numbers(line: complex, angles: tuple[int, int], openings: tuple[float, float]) -> Numbers:
     baseline = angle_of(line)
     return (
-        (angles[0] - baseline) & (TURN - 1),
-        (angles[1] - baseline) & (TURN - 1),
-        int(abs(openings[0]) / OPENING_STEP) + PLAY,
-        int(abs(openings[1]) / OPENING_STEP) + PLAY,
+        angles[0] - baseline,
+        angles[1] - baseline,
+        round(abs(openings[0]) / OPENING_STEP),
+        round(abs(openings[1]) / OPENING_STEP),
         int(0.5 * math.log(dot(line, line) / NEAREST**2) / LENGTH_STEP + 2 * PLAY),
     )
-
-
-@inlined
-def _word(numbers: tuple[int, int, int, int, int]) -> int:
-    word = 0
-    for number in numbers:
-        word = word << LANE | number
-    return word
-
-
-@inlined
-def _key(is_alike: bool, numbers: tuple[int, int, int, int, int], shift: int, steps: int) -> int:
-    """The bin of `numbers` less `shift`; each bit of `steps` moves on by one bin in one of the first four."""
-    key = int(is_alike)
-    for lane in range(4):
-        bins = FACING_BINS if lane < 2 else OPENING_BINS
-        key = key * bins + (((numbers[lane] - shift) // BIN + (steps >> lane & 1)) & (bins - 1))
-    return key * LENGTH_BINS + (numbers[4] - shift) // BIN
 
 
 @kernel
@@ -115,32 +74,20 @@ def list_pairs(views: Array, members: Array, landmarks: Array) -> tuple[Array, A
                     numbers = _numbers(
                         line, (angle, angle_of(partner.facing)), (basis.opening, partner.opening)
                     )
-                    keys[count] = _key(basis.opening * partner.opening > 0, numbers, 0, 0)
-                    words[count], pairs[count, 0], pairs[count, 1] = _word(numbers), first, second
+                    keys[count] = key_of(basis.opening * partner.opening > 0, numbers, 0, 0)
+                    words[count], pairs[count, 0], pairs[count, 1] = word_of(numbers), first, second
                     count += 1
     return keys[:count], words[:count], pairs[:count]
-
-
-def corner_table(views: Array, landmarks: Array, members: Array, whole_library: Array) -> CornerTable:
-    """For the `members` among the views of `whole_library`, which share a level."""
-    keys, words, pairs = list_pairs(views, members, landmarks)
-    offsets, order = fill_buckets(keys, np.arange(len(keys), dtype=np.uint32), KEYS)
-    if len(members) < len(whole_library):
-        keys = list_pairs(views, whole_library, landmarks)[0]
-    crowds = np.bincount(keys, minlength=KEYS).astype(np.int32)
-    return CornerTable(offsets, words.take(order), pairs.take(order, axis=0), crowds)
 
 
 @kernel
 def _corners_at(features: Array, level: int) -> Array:
     corners, count = np.empty(len(features), CORNER), 0
     for feature in features:
-        if feature.level == level and feature.opening:
+        if feature.level == level and feature.kind == CORNER_FEATURE:
             corner, facing = corners[count], complex(feature.gx, feature.gy)
-            corner.x, corner.y, corner.opening = feature.ax, feature.ay, feature.opening * OPENING_UNIT
-            corner.place = complex(
-                (feature.ax >> level) + feature.dx * SUBPIXEL, (feature.ay >> level) + feature.dy * SUBPIXEL
-            )
+            corner.x, corner.y, corner.place = feature.ax, feature.ay, place_of(feature)
+            corner.opening = feature.form[0] * OPENING_STEP
             corner.angle, corner.strength = angle_of(facing), length(facing)
             count += 1
     return corners[:count]
@@ -171,36 +118,22 @@ def _partners_of(corners: Array, number: int, level: int, partners: Array, dista
 
 
 @kernel
-def _matching_entries(table: CornerTable, basis: Any, partner: Any, matches: Array) -> tuple[int, int]:
-    """Fills `matches` with the entries that lie within the play. Also returns the crowd in the pair's own bin."""
-    numbers = _numbers(
-        partner.place - basis.place, (basis.angle, partner.angle), (basis.opening, partner.opening)
-    )
-    is_alike, words, count = basis.opening * partner.opening > 0, table.words, np.uint64(0)
-    raised = (_word(numbers) + PLAY * ONES) | TURN * ONES
-    for steps in range(16):
-        key = _key(is_alike, numbers, PLAY, steps)
-        first, end = entries_under(table.offsets, key, key + 1)
-        for entry in range(first, end):
-            matches[count] = entry
-            differences = (raised - words[entry]) & (TURN - 1) * ONES
-            count += np.uint64(not (differences + (TURN - 1 - 2 * PLAY) * ONES) & TURN * ONES)
-    return int(count), table.crowds[_key(is_alike, numbers, 0, 0)]
-
-
-@kernel
 def vote_by_corners(
     features: Array,
     level: int,
     scenes: Any,
-    table: CornerTable,
+    table: WordTable,
     views: Array,
     points: Array,
     landmarks: Array,
     core: Box,
     min_support: float,
+    rare: int,
 ) -> Array:
-    """`HYPOTHESIS` rows from the bases in `core`. `scenes` holds an `EdgeMap` for this level and the next two."""
+    """`HYPOTHESIS` rows from the bases in `core`. `scenes` holds an `EdgeMap` for this level and the next two.
+
+    A single vote is followed up only if at most `rare` pairs of the library resemble its own.
+    """
     corners, found, count = _corners_at(features, level), np.empty(64, HYPOTHESIS), 0
     partners, distances = np.empty(PARTNERS, np.int64), np.empty(PARTNERS)
     matches, room = np.empty(len(table.words) + 1, np.uint32), np.zeros(PROJECTIVE * (PROJECTIVE + 1))
@@ -211,12 +144,14 @@ def vote_by_corners(
         if not (core.left <= basis.x < core.right and core.top <= basis.y < core.bottom):
             continue
         for partner in partners[: _partners_of(corners, number, level, partners, distances)]:
-            matched, crowd = _matching_entries(table, basis, corners[partner], matches)
-            line = corners[partner].place - basis.place
-            for entry in matches[:matched]:
-                first = table.pairs[entry, 0]
+            other = corners[partner]
+            line, is_alike = other.place - basis.place, basis.opening * other.opening > 0
+            numbers = _numbers(line, (basis.angle, other.angle), (basis.opening, other.opening))
+            crowd = crowd_of(table, is_alike, numbers)
+            for entry in matches[: look_up(table.offsets, table.words, is_alike, numbers, matches)]:
+                first = table.entries[entry, 0]
                 landmark, ballot = landmarks[first], ballots[latest[first]]
-                own_line = np.complex128(landmarks[table.pairs[entry, 1]].place - landmark.place)
+                own_line = np.complex128(landmarks[table.entries[entry, 1]].place - landmark.place)
                 contrast = 1 if landmark.opening * basis.opening > 0 else -1
                 is_known = latest[first] < cast and ballot.basis == first
                 if not is_known or length(
@@ -232,7 +167,7 @@ def vote_by_corners(
                 ballot.agreed += line * own_line.conjugate()
                 ballot.weight, ballot.votes = ballot.weight + dot(own_line, own_line), ballot.votes + 1
         for ballot in ballots[:cast]:
-            if ballot.votes == 1 and ballot.crowd > RARE:
+            if ballot.votes == 1 and ballot.crowd > rare:
                 continue
             landmark, turn = landmarks[ballot.basis], ballot.agreed * (1 / ballot.weight)
             view, error = views[landmark["view"]], PLACE_ERROR / math.sqrt(ballot.weight)
@@ -246,7 +181,7 @@ def vote_by_corners(
             )
             scene: EdgeMap = scenes[view.level - level]
             faintest = (FAINTEST_EDGE * basis.strength) ** 2
-            fit = fit_coarsely(scene, points, view, start, ballot.contrast, faintest, min_support, room)
+            fit = fit_coarsely(scene, points, view, start, np.int64(ballot.contrast), faintest, min_support, room)
             if fit.support >= min_support:
                 found = with_room(found, count + 1)
                 record(

@@ -11,7 +11,9 @@ import numpy as np
 
 from flowvision.engine.node import node, param
 from flowvision.engine.values import Array, Value
-from flowvision.vision.matching.corner_pairs import CornerTable, corner_table
+from flowvision.vision.matching.corner_pairs import list_pairs
+from flowvision.vision.matching.bend_votes import list_bends
+from flowvision.vision.matching.words import WordTable, word_table
 from flowvision.vision.matching.edge_pairs import EdgeTable, edge_table
 from flowvision.vision.matching.features import Levels
 from flowvision.vision.matching.hypotheses import BOX_SLACK, SLANTED_BOX_SLACK
@@ -20,7 +22,8 @@ from flowvision.vision.maths.pose import SIMILARITY
 
 # Edge points vote for every view of so small a library. In a larger one, they vote for this many of the
 # views whose corners are doubtful, and for all whose corners are of no use.
-FEW_VIEWS, DOUBTFUL, USELESS = 6, 0.6, 0.12
+FEW_VIEWS, USELESS = 6, -1
+BENT_MODELS = 200
 # The views that fill a shard.
 EDGE_VIEWS_PER_SHARD, CORNER_VIEWS_PER_SHARD = 128, 50_000
 
@@ -30,7 +33,8 @@ class Shard(NamedTuple):
 
     library: Shape
     by_edges: dict[int, EdgeTable]
-    by_corners: dict[int, CornerTable]
+    by_corners: dict[int, WordTable]
+    by_bends: dict[int, WordTable]
     levels: list[int]
 
 
@@ -63,20 +67,19 @@ class ModelIndex(Value):
     def shard(self, start: int, stop: int) -> Shard:
         """Some of the models. Their tables are made where they are first used, and then kept."""
         if (start, stop) not in self._shards:
-            views, by_edges, by_corners = self.library.views, {}, {}
+            views, points, landmarks = self.library.views, self.library.points, self.library.landmarks
             own = (views["model"] >= start) & (views["model"] < stop)
+            shard = Shard(self.library, {}, {}, {}, np.unique(views["level"][own]).tolist())
             for level in range(self.coarsest_level + 1):
-                if (
-                    members := np.flatnonzero(own & (views["by_edges"] > 0) & (views["level"] == level))
-                ).size:
-                    by_edges[level] = edge_table(views, self.library.points, members)
-                everyone = (views["by_corners"] > 0) & (views["fine_level"] == level)
-                if (members := np.flatnonzero(own & everyone)).size:
-                    by_corners[level] = corner_table(
-                        views, self.library.landmarks, members, np.flatnonzero(everyone)
-                    )
-            levels = np.unique(views["level"][own]).tolist()
-            self._shards[start, stop] = Shard(self.library, by_edges, by_corners, levels)
+                if (members := np.flatnonzero(own & (views["by_edges"] > 0) & (views["level"] == level))).size:
+                    shard.by_edges[level] = edge_table(views, points, members)
+                if own[members := np.flatnonzero(views["by_corners"] & (views["fine_level"] == level))].any():
+                    keys, words, pairs = list_pairs(views, members, landmarks)
+                    shard.by_corners[level] = word_table(keys, words, pairs, own[landmarks["view"]][pairs[:, 0]])
+                if own[members := np.flatnonzero(views["by_bends"] & (views["fine_level"] == level))].any():
+                    keys, words, bends = list_bends(views, members, points)
+                    shard.by_bends[level] = word_table(keys, words, bends, own[bends["view"]])
+            self._shards[start, stop] = shard
         return self._shards[start, stop]
 
     @functools.cached_property
@@ -97,7 +100,7 @@ class ModelIndex(Value):
             "model": self.labels[views["model"]],
             **{name: views[name] for name in shown},
             "corners": np.diff(views["corners"])[:, 0],
-            "basis": np.array(["", "edges", "corners", "both"])[views["by_edges"] + 2 * views["by_corners"]],
+            "basis": np.array(["edges", "corners", "corners and bends"])[views["by_corners"] + views["by_bends"]],
         }
 
 
@@ -115,11 +118,11 @@ def index_models(
     library = Shape.join([shapes[name] for name in names])
     views = library.views.copy()
     trust = views["trust"]
-    by_edges = (trust < USELESS) | (basis == "edges")
-    if basis == "auto":
-        weakest = np.argsort(trust, kind="stable")[:FEW_VIEWS]
-        by_edges[weakest] |= (trust[weakest] < DOUBTFUL) | (len(views) <= FEW_VIEWS and len(names) < 3)
-    views["by_edges"], views["by_corners"] = by_edges, ~by_edges
+    is_few = len(views) <= FEW_VIEWS and len(names) < 3
+    views["by_edges"] = (trust < USELESS) | (basis == "edges") | (basis == "auto" and is_few)
+    views["by_corners"] = 1 - views["by_edges"]
+    least = np.minimum.reduceat(trust, np.searchsorted(views["model"], np.arange(len(names))))
+    views["by_bends"] = views["by_corners"] & np.isin(views["model"], np.argsort(least, kind="stable")[:BENT_MODELS])
     return ModelIndex(names, replace(library, views=views))
 
 
@@ -127,8 +130,6 @@ def index_models(
 def voting_levels(index: ModelIndex) -> Levels:
     """The pyramid levels that a library needs. Image features are reused for as long as these stay."""
     views = index.library.views
-    edges, corners = (
-        int(np.bitwise_or.reduce(1 << levels))
-        for levels in (views["level"], views["fine_level"][views["by_corners"] > 0])
-    )
-    return edges, corners
+    wanted = views["level"], *(views["fine_level"][views[kind] > 0] for kind in ("by_corners", "by_bends"))
+    edges, corners, bends = (int(np.bitwise_or.reduce(1 << levels)) for levels in wanted)
+    return edges, corners, bends

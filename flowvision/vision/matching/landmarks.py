@@ -27,7 +27,8 @@ COPIES = ((0.5, -0.8, 1.25), (-0.9, 0.8, 1.0))
 SCALE_DOUBT = 0.06  # The copies differ by this much even where one scale is searched.
 NOISE = 0.03  # Of the usual edge's contrast.
 SAME_PLACE, SAME_FACING, SAME_OPENING = 2.0, np.cos(np.radians(12)), np.radians(18)
-AMPLE = 7
+HIDDEN_RADIUS, GOOD_PAIR = 25.0, 30.0  # Pixels.
+AMPLE_PAIRS = 5
 
 
 @functools.cache
@@ -62,7 +63,23 @@ def landmarks_of(
     best = best[counts[best] > 1][:MOST_LANDMARKS]
     # Many corners that come and go are a sign of texture, in which a scene's will differ still more.
     steadiness = counts[counts > 1].sum() / max(counts.sum(), 1)
-    return landmarks.take(best), float(min((counts[best] - 1).sum() / (2 * AMPLE), 1) * steadiness)
+    landmarks = landmarks.take(best)
+    return landmarks, float(steadiness * _ampleness(landmarks, counts[best] == len(seen), picture.zoom))
+
+
+@kernel
+def _ampleness(landmarks: Array, is_sure: Array, zoom: float) -> float:
+    """From 0 to 1: how many good pairs are left when the worst place is hidden."""
+    fewest = np.inf if len(landmarks) else 0.0
+    for hidden in landmarks:
+        pairs = 0.0
+        for first in range(len(landmarks)):
+            for second in range(first):
+                one, other = landmarks[first].place, landmarks[second].place
+                if min(length(one - hidden.place), length(other - hidden.place)) * zoom > HIDDEN_RADIUS:
+                    pairs += min(length(one - other) * zoom / GOOD_PAIR, 1.0) ** 2 / (1 if is_sure[first] and is_sure[second] else 2)
+        fewest = min(fewest, pairs)
+    return (fewest + 0.1 * len(landmarks)) / (fewest + 0.1 * len(landmarks) + AMPLE_PAIRS)
 
 
 @kernel

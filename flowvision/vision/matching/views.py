@@ -46,6 +46,7 @@ VIEW = np.dtype(
             "mirrored",
             "by_edges",
             "by_corners",
+            "by_bends",
         )
     ]
     + [

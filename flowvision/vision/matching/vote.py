@@ -9,12 +9,16 @@ import numpy as np
 from flowvision.engine.boxes import Tile
 from flowvision.engine.node import node, param
 from flowvision.engine.patterns import Local
+from flowvision.vision.matching.bend_votes import vote_by_bends
 from flowvision.vision.matching.coarse import CAPTURE, MOST_DRIFT, map_edges
 from flowvision.vision.matching.corner_pairs import FARTHEST, vote_by_corners
 from flowvision.vision.matching.edge_pairs import BASELINES, EDGE_REACH, vote_by_edges
 from flowvision.vision.matching.features import Features
 from flowvision.vision.matching.hypotheses import HYPOTHESIS, Hypotheses, count_agreeing
 from flowvision.vision.matching.index import ModelIndex, Shard
+
+import os
+RARE_PAIR, RARE_BEND = int(os.environ.get("RP", 24)), int(os.environ.get("RB", 64))
 
 
 def _voting_reach(index: ModelIndex) -> float:
@@ -50,11 +54,10 @@ def hash_vote(
     for level, pairs in shard.by_corners.items():
         # A view's coarse level is its fine one or one of the next two.
         near = tuple(scenes.get(level + step, scenes[shard.levels[0]]) for step in range(3))
-        found.append(
-            vote_by_corners(
-                features.rows, level, near, pairs, views, points, library.landmarks, tile.core, min_support
-            )
-        )
+        rest = tile.core, min_support
+        found.append(vote_by_corners(features.rows, level, near, pairs, views, points, library.landmarks, *rest, RARE_PAIR))
+        if bends := shard.by_bends.get(level):
+            found.append(vote_by_bends(features.rows, level, near, bends, views, points, *rest, RARE_BEND))
     hypotheses = Hypotheses.concatenate([Hypotheses(rows) for rows in found])
     return hypotheses.take(np.lexsort((hypotheses["view"], hypotheses.keys())))
 
