@@ -8,7 +8,7 @@ import numpy as np
 from flowvision.engine.boxes import Box
 from flowvision.engine.values import Array
 from flowvision.vision.matching.features import EDGE_FEATURE, place_of
-from flowvision.vision.matching.views import ALLOW, COARSE, points_of, twist
+from flowvision.vision.matching.views import ALLOW, twist
 from flowvision.vision.maths.jit import inlined, kernel
 from flowvision.vision.maths.pose import SIMILARITY, Pose, add_line_match, arm_to, normal_at, step_pose
 from flowvision.vision.maths.solver import dot, length, robust_weight
@@ -23,7 +23,6 @@ CAPTURE_DIRECTION = math.cos(math.radians(35))
 FIT_DISTANCE = 0.8
 FIT_DIRECTION = math.cos(math.radians(22))
 STEPS = 3
-FAINTEST_EDGE = 0.2  # Of the strength of a corner or bend, for an edge that supports its pose.
 MOST_DRIFT = 8  # Pixels. A pose that slid farther could leave the edges that its tile was given.
 MOST_SWELL = 0.018  # Of a model's size.
 SCALE_SLACK = 1.025  # Parts differ a little from their template, and lenses from the ideal.
@@ -107,15 +106,15 @@ def _is_allowed(view: Any, pose: Pose, contrast: int) -> bool:
 @kernel
 def fit_coarsely(
     scene: EdgeMap,
-    points: Array,
+    outline: Array,
     view: Any,
     pose: Pose,
     contrast: int,
-    faintest: float,
+
     least: float,
     room: Array,
 ) -> Fit:
-    """Draw a pose to the nearest edges whose squared contrast is above `faintest`.
+    """Draw a pose to the nearest edges.
 
     The pose is in the level's pixels, and `contrast` is -1 for a part that is reversed in brightness.
     It gives up with no support as soon as `least` is out of reach. `room` is zeros, and stays so.
@@ -123,14 +122,13 @@ def fit_coarsely(
     failure = Fit(pose, 0.0, 0.0, 0.0)
     if not _is_allowed(view, pose, contrast):
         return failure
-    outline, zoom, start, frame = points_of(view, points, COARSE), 0.5**view.level, pose.shift, scene.frame
+    zoom, start, frame = 0.5**scene.level, pose.shift, scene.frame
     scales = view.least_scale * zoom / SCALE_SLACK, view.most_scale * zoom * SCALE_SLACK
     equations = room[: view.unknowns * (view.unknowns + 1)].reshape(view.unknowns, view.unknowns + 1)
     is_similar, is_cut = view.unknowns == SIMILARITY, view.border == ALLOW
     last = STEPS + (not is_similar)
-    # The first pass only counts, since most poses end there.
-    for step in range(-1, last + 1):
-        scale, share = length(pose.turn), least * (0.9 if step <= 0 else 1.0)
+    for step in range(last + 1):
+        scale, share = length(pose.turn), least * (0.9 if step == 0 else 1.0)
         facing, radius = pose.turn * (1 / scale), view.radius * scale
         fitting, counted, spare, total, squares = 0, len(outline), (1 - share) * len(outline), 0.0, 0.0
         for point in outline:
@@ -141,17 +139,16 @@ def fit_coarsely(
             nearest = _nearest(scene, place)
             edge = scene.edges[max(nearest, 0)]
             agreement = contrast * dot(normal, edge.normal)
-            is_near = (nearest >= 0) & (agreement >= CAPTURE_DIRECTION) & (edge.power >= faintest)
+            is_near = (nearest >= 0) & (agreement >= CAPTURE_DIRECTION)
             spare -= not is_near
             if is_cut and not (
                 frame.left <= place.real < frame.right - 1 and frame.top <= place.imag < frame.bottom - 1
             ):
                 counted, spare = counted - 1, spare + share
             if spare < 0:
-                if step >= 0:
-                    equations[:] = 0
+                equations[:] = 0
                 return failure
-            if step < 0 or not is_near:
+            if not is_near:
                 continue
             distance = dot(edge.place - place, edge.normal) - pose.swell
             if step < last:
@@ -159,7 +156,7 @@ def fit_coarsely(
                 add_line_match(equations, arm * (1 / radius), edge.normal, distance, weight)
             elif agreement > FIT_DIRECTION and abs(distance) < FIT_DISTANCE:
                 fitting, total, squares = fitting + 1, total + math.sqrt(edge.power), squares + edge.power
-        if 0 <= step < last:
+        if step < last:
             pose = step_pose(equations, pose, radius, scales, MOST_SWELL * view.size * scale)
             if not length(pose.shift - start) <= MOST_DRIFT:
                 return failure

@@ -14,7 +14,7 @@ from flowvision.engine.values import Array
 from flowvision.vision.matching.coarse import TURN, EdgeMap, angle_of, fit_coarsely
 from flowvision.vision.matching.hashing import Buckets, entries_under, fill_buckets, winner
 from flowvision.vision.matching.hypotheses import HYPOTHESIS, record, with_room
-from flowvision.vision.matching.views import BASES, PARTNERS, points_of
+from flowvision.vision.matching.views import BASES, COARSE, PARTNERS, points_of
 from flowvision.vision.maths.jit import inlined, kernel
 from flowvision.vision.maths.pose import PROJECTIVE, similar_pose
 from flowvision.vision.maths.solver import length
@@ -211,8 +211,8 @@ def vote_by_edges(
                 contrast, matched = 1 - 2 * reverse, points_of(view, points, BASES)[box // scales]
                 turn = basis.normal * matched.normal.conjugate() * (contrast * view.scale * zoom * 0.5**level)
                 start = similar_pose(basis.place - turn * matched.place, turn)
-                fit = fit_coarsely(scene, points, view, start, contrast, 0.0, min_support, room)
+                fit = fit_coarsely(scene, points_of(view, points, COARSE), view, start, contrast, min_support, room)
                 if fit.support >= min_support:
-                    record(found[count], x, y, table.views[member], view, fit, contrast, 0)
+                    record(found[count], x, y, table.views[member], view, level, fit, contrast, votes / max(expected, votes))
                     count += 1
     return found[:count]

@@ -16,8 +16,8 @@ from flowvision.vision.maths.jit import inlined, kernel
 from flowvision.vision.maths.pose import SIMILARITY, Pose, zoomed
 from flowvision.vision.maths.solver import length
 
-# A pose in the full-size image, anchored at the basis that proposed it. `votes` counts the corners that
-# agreed with that basis, and `bases` the bases that came to the same pose. `skipped` counts the hypotheses
+# A pose in the full-size image, anchored at the basis that proposed it. `votes` is the share of the
+# possible ones, and `bases` counts the bases that came to the same pose. `skipped` counts the hypotheses
 # of its cell that the bound on work left out.
 HYPOTHESIS = np.dtype(
     [
@@ -25,8 +25,8 @@ HYPOTHESIS = np.dtype(
         *BOUNDS,
         *((name, "c16") for name in ("shift", "turn", "shear", "tilt")),
         ("swell", "f8"),
-        *((name, "i4") for name in ("view", "contrast", "votes", "bases", "skipped")),
-        *((name, "f4") for name in ("support", "strength", "evenness", "probability")),
+        *((name, "i4") for name in ("view", "contrast", "bases", "skipped")),
+        *((name, "f4") for name in ("votes", "support", "strength", "evenness", "probability")),
     ]
 )
 BOX_SLACK, SLANTED_BOX_SLACK = 1.1, 1.5
@@ -58,9 +58,9 @@ def with_room(rows: Array, needed: int) -> Array:
 
 
 @kernel
-def record(row: Any, x: int, y: int, number: int, view: Any, fit: Fit, contrast: int, votes: int) -> None:
+def record(row: Any, x: int, y: int, number: int, view: Any, level: int, fit: Fit, contrast: int, votes: float) -> None:
     """Its bounds are a square in which the model may still move a little."""
-    row.shift, row.turn, row.swell, row.shear, row.tilt = zoomed(fit.pose, 2.0**view.level)
+    row.shift, row.turn, row.swell, row.shear, row.tilt = zoomed(fit.pose, 2.0**level)
     row.ax, row.ay, row["view"], row.contrast, row.votes, row.bases = x, y, number, contrast, votes, 1
     row.support, row.strength, row.evenness = fit.support, fit.contrast, fit.evenness
     row.probability, row.skipped = np.nan, 0

@@ -11,11 +11,9 @@ import numpy as np
 
 from flowvision.engine.node import node, param
 from flowvision.engine.values import Array, Value
-from flowvision.vision.matching.corner_pairs import list_pairs
-from flowvision.vision.matching.bend_votes import list_bends
-from flowvision.vision.matching.words import WordTable, word_table
 from flowvision.vision.matching.edge_pairs import EdgeTable, edge_table
 from flowvision.vision.matching.features import Levels
+from flowvision.vision.matching.group_votes import GroupTable, group_table
 from flowvision.vision.matching.hypotheses import BOX_SLACK, SLANTED_BOX_SLACK
 from flowvision.vision.matching.shapes import Shape
 from flowvision.vision.maths.pose import SIMILARITY
@@ -33,9 +31,7 @@ class Shard(NamedTuple):
 
     library: Shape
     by_edges: dict[int, EdgeTable]
-    by_corners: dict[int, WordTable]
-    by_bends: dict[int, WordTable]
-    levels: list[int]
+    by_groups: dict[int, GroupTable]
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,16 +65,12 @@ class ModelIndex(Value):
         if (start, stop) not in self._shards:
             views, points, landmarks = self.library.views, self.library.points, self.library.landmarks
             own = (views["model"] >= start) & (views["model"] < stop)
-            shard = Shard(self.library, {}, {}, {}, np.unique(views["level"][own]).tolist())
+            shard = Shard(self.library, {}, {})
             for level in range(self.coarsest_level + 1):
-                if (members := np.flatnonzero(own & (views["by_edges"] > 0) & (views["level"] == level))).size:
+                if (members := np.flatnonzero(own & views["by_edges"] & (views["level"] == level))).size:
                     shard.by_edges[level] = edge_table(views, points, members)
-                if own[members := np.flatnonzero(views["by_corners"] & (views["fine_level"] == level))].any():
-                    keys, words, pairs = list_pairs(views, members, landmarks)
-                    shard.by_corners[level] = word_table(keys, words, pairs, own[landmarks["view"]][pairs[:, 0]])
-                if own[members := np.flatnonzero(views["by_bends"] & (views["fine_level"] == level))].any():
-                    keys, words, bends = list_bends(views, members, points)
-                    shard.by_bends[level] = word_table(keys, words, bends, own[bends["view"]])
+                if (own & views["by_corners"] & (views["fine_level"] == level)).any():
+                    shard.by_groups[level] = group_table(views, points, landmarks, level, own)
             self._shards[start, stop] = shard
         return self._shards[start, stop]
 
@@ -91,7 +83,7 @@ class ModelIndex(Value):
 
     @functools.cached_property
     def coarsest_level(self) -> int:
-        return int(self.library.views["level"].max())
+        return int(max(self.library.views[name].max() for name in ("level", "check_level")))
 
     def columns(self) -> dict[str, Array]:
         views = self.library.views
@@ -130,6 +122,6 @@ def index_models(
 def voting_levels(index: ModelIndex) -> Levels:
     """The pyramid levels that a library needs. Image features are reused for as long as these stay."""
     views = index.library.views
-    wanted = views["level"], *(views["fine_level"][views[kind] > 0] for kind in ("by_corners", "by_bends"))
+    wanted = np.where(views["by_edges"], views["level"], views["check_level"]), *(views["fine_level"][views[kind] > 0] for kind in ("by_corners", "by_bends"))
     edges, corners, bends = (int(np.bitwise_or.reduce(1 << levels)) for levels in wanted)
     return edges, corners, bends

@@ -26,8 +26,8 @@ FORMAT_VERSION = 1
 CELL = 64  # Pixels at a hypothesis's coarse level: room for a few objects.
 # The limits of the classes of each measured piece of evidence.
 CLASSES = {
-    "support": (0.55, 0.6, 0.65, 0.7, 0.8, 0.9),
-    "votes": (1, 2, 3, 5),
+    "support": (0.5, 0.55, 0.6, 0.65, 0.7, 0.8, 0.9),
+    "votes": (0.45, 0.5, 0.55, 0.6, 0.7, 0.85),
     "bases": (2, 3, 5, 9),
     "strength": (0.03, 0.06, 0.12, 0.24),
     "evenness": (0.7, 0.8, 0.9, 0.96),

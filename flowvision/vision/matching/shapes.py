@@ -28,6 +28,7 @@ from flowvision.vision.matching.views import (
     FINE,
     MOST_POINTS,
     PARTNERS,
+    SPARSE,
     TELLTALE,
     Warp,
     plan_views,
@@ -190,6 +191,7 @@ def _describe_view(views: Array, halvings: list[Level], pixel: float, origin: co
     sets[BASES] = spread_out(sector, np.ones(len(sector)), min(max(len(sector) // 2, 4), MOST_POINTS[BASES]))
     sets[PARTNERS] = coarse.points[:: len(coarse.points) // MOST_POINTS[PARTNERS] + 1].copy()
     sets[COARSE] = spread_out(coarse.points, coarse.weights, MOST_POINTS[COARSE])
+    sets[SPARSE] = spread_out(sets[FINE], np.ones(len(sets[FINE])), MOST_POINTS[SPARSE])
     misses = asymmetry(sets[FINE], fine.points, turns, fine_pixel)
     sets[TELLTALE] = spread_out(sets[FINE][misses > 0], misses[misses > 0] ** 2, MOST_POINTS[TELLTALE])
 
@@ -203,6 +205,7 @@ def _describe_view(views: Array, halvings: list[Level], pixel: float, origin: co
         exact_level,
         turns,
     )
+    view["check_level"] = fine_level + 1
     view["symmetry"] = symmetry_order(fine.points, fine_pixel, 0.995) if turns > 1 else 1
     view["radius"], view["perimeter"] = abs(points["place"]).max(), len(fine.points) * fine_pixel
     view["origin"] = slanted(origin) - centre

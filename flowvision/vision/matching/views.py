@@ -27,16 +27,17 @@ BORDERS = EXCLUDE, PENALISE, ALLOW = range(3)
 
 # The sets of points that a view holds, and the most of each. Telltale points show which way a nearly
 # symmetric model is turned. Blank points lie where the model has no edge.
-BASES, PARTNERS, COARSE, FINE, EXACT, TELLTALE, BLANK = range(7)
-MOST_POINTS = (160, 1024, 48, 256, 512, 24, 96)
+BASES, PARTNERS, COARSE, SPARSE, FINE, EXACT, TELLTALE, BLANK = range(8)
+MOST_POINTS = (160, 1024, 48, 32, 256, 512, 24, 96)
 
 VIEW = np.dtype(
     [
         (name, "i4")
         for name in (
             "model",
-            "level",  # Where edge points vote, and poses are fitted coarsely.
-            "fine_level",  # Where corners vote, and poses are scored.
+            "level",  # Where edge points are bases.
+            "check_level",  # Where edge points vote on groups.
+            "fine_level",  # Where groups are found, and poses are scored.
             "exact_level",  # Where poses are polished.
             "turns",  # The order of symmetry at `level`.
             "symmetry",  # The same at `fine_level`.

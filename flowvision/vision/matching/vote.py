@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from typing import Annotated
 
 import numpy as np
@@ -9,16 +10,15 @@ import numpy as np
 from flowvision.engine.boxes import Tile
 from flowvision.engine.node import node, param
 from flowvision.engine.patterns import Local
-from flowvision.vision.matching.bend_votes import vote_by_bends
 from flowvision.vision.matching.coarse import CAPTURE, MOST_DRIFT, map_edges
-from flowvision.vision.matching.corner_pairs import FARTHEST, vote_by_corners
 from flowvision.vision.matching.edge_pairs import BASELINES, EDGE_REACH, vote_by_edges
 from flowvision.vision.matching.features import Features
+from flowvision.vision.matching.group_votes import vote_on_groups
+from flowvision.vision.matching.groups import FARTHEST, scene_groups
 from flowvision.vision.matching.hypotheses import HYPOTHESIS, Hypotheses, count_agreeing
 from flowvision.vision.matching.index import ModelIndex, Shard
 
-import os
-RARE_PAIR, RARE_BEND = int(os.environ.get("RP", 24)), int(os.environ.get("RB", 64))
+GROUP_SUPPORT = float(os.environ.get("GS", 0.9))
 
 
 def _voting_reach(index: ModelIndex) -> float:
@@ -48,16 +48,13 @@ def hash_vote(
     shard: Shard = index  # type: ignore[assignment]
     library, found = shard.library, [np.empty(0, HYPOTHESIS)]
     views, points = library.views, library.points
-    scenes = {level: map_edges(features.rows, level, tile.frame) for level in shard.levels}
+    levels = {*shard.by_edges, *(level + 1 for level in shard.by_groups)}
+    scenes = {level: map_edges(features.rows, level, tile.frame) for level in levels}
     for level, table in shard.by_edges.items():
         found.append(vote_by_edges(scenes[level], table, views, points, tile.core, min_support, BASELINES))
-    for level, pairs in shard.by_corners.items():
-        # A view's coarse level is its fine one or one of the next two.
-        near = tuple(scenes.get(level + step, scenes[shard.levels[0]]) for step in range(3))
-        rest = tile.core, min_support
-        found.append(vote_by_corners(features.rows, level, near, pairs, views, points, library.landmarks, *rest, RARE_PAIR))
-        if bends := shard.by_bends.get(level):
-            found.append(vote_by_bends(features.rows, level, near, bends, views, points, *rest, RARE_BEND))
+    for level, entered in shard.by_groups.items():
+        groups = scene_groups(features.rows, level, tile.core)
+        found.append(vote_on_groups(groups, level, scenes[level + 1], entered, views, points, GROUP_SUPPORT * min_support))
     hypotheses = Hypotheses.concatenate([Hypotheses(rows) for rows in found])
     return hypotheses.take(np.lexsort((hypotheses["view"], hypotheses.keys())))
 
