@@ -64,6 +64,10 @@ def find_bends(points: Array, links: Array) -> Array:
             point, taken = np.int64(links[point, AHEAD]), taken + 1
         if taken > PIECES * PIECE / 1.5:
             bend = bends[count]
-            bend.chord, bend.strength, bend.point = measure_bend(path[:taken], PIECE, bend.turns), math.sqrt(weakest), start
+            bend.chord, bend.strength, bend.point = (
+                measure_bend(path[:taken], PIECE, bend.turns),
+                math.sqrt(weakest),
+                start,
+            )
             count += bend.chord != 0
     return bends[:count]

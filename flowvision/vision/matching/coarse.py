@@ -110,7 +110,6 @@ def fit_coarsely(
     view: Any,
     pose: Pose,
     contrast: int,
-
     least: float,
     room: Array,
 ) -> Fit:

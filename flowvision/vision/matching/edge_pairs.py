@@ -211,8 +211,20 @@ def vote_by_edges(
                 contrast, matched = 1 - 2 * reverse, points_of(view, points, BASES)[box // scales]
                 turn = basis.normal * matched.normal.conjugate() * (contrast * view.scale * zoom * 0.5**level)
                 start = similar_pose(basis.place - turn * matched.place, turn)
-                fit = fit_coarsely(scene, points_of(view, points, COARSE), view, start, contrast, min_support, room)
+                fit = fit_coarsely(
+                    scene, points_of(view, points, COARSE), view, start, contrast, min_support, room
+                )
                 if fit.support >= min_support:
-                    record(found[count], x, y, table.views[member], view, level, fit, contrast, votes / max(expected, votes))
+                    record(
+                        found[count],
+                        x,
+                        y,
+                        table.views[member],
+                        view,
+                        level,
+                        fit,
+                        contrast,
+                        votes / max(expected, votes),
+                    )
                     count += 1
     return found[:count]

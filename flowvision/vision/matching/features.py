@@ -38,8 +38,16 @@ class Features(Table):
         size = 1 << self["level"].astype(np.int32)
         x, y = (self[f"a{axis}"] + (self[f"d{axis}"] * SUBPIXEL + 0.5) * size - 0.5 for axis in "xy")
         columns = point_columns(self.rows)
-        contrast = np.where(self["kind"] == BEND_FEATURE, self["form"][:, PIECES] * STRENGTH_STEP, columns["contrast"])
-        return columns | {"x": x, "y": y, "contrast": contrast, "level": self["level"], "kind": KINDS[self["kind"]]}
+        contrast = np.where(
+            self["kind"] == BEND_FEATURE, self["form"][:, PIECES] * STRENGTH_STEP, columns["contrast"]
+        )
+        return columns | {
+            "x": x,
+            "y": y,
+            "contrast": contrast,
+            "level": self["level"],
+            "kind": KINDS[self["kind"]],
+        }
 
 
 @inlined
@@ -73,13 +81,24 @@ def find_features(
             points = find_edge_points(halving, SIGMA, CORNER_LOW * low)
             links = choose_links(points)
             corners = find_corners(points, links)
-            parts.append(rows := _as_features(read_only(points.take(corners["point"])), level, CORNER_FEATURE))
-            rows["gx"], rows["gy"] = corners["facing"].real * corners["strength"], corners["facing"].imag * corners["strength"]
+            parts.append(
+                rows := _as_features(read_only(points.take(corners["point"])), level, CORNER_FEATURE)
+            )
+            rows["gx"], rows["gy"] = (
+                corners["facing"].real * corners["strength"],
+                corners["facing"].imag * corners["strength"],
+            )
             rows["form"][:, 0] = corners["inside"] * np.maximum(corners["opening"] / OPENING_STEP, 1)
             if wants_bends:
                 bends = find_bends(points, links)
-                parts.append(rows := _as_features(read_only(points.take(bends["point"])), level, BEND_FEATURE))
-                rows["gx"], rows["gy"], rows["form"][:, :PIECES] = bends["chord"].real, bends["chord"].imag, bends["turns"]
+                parts.append(
+                    rows := _as_features(read_only(points.take(bends["point"])), level, BEND_FEATURE)
+                )
+                rows["gx"], rows["gy"], rows["form"][:, :PIECES] = (
+                    bends["chord"].real,
+                    bends["chord"].imag,
+                    bends["turns"],
+                )
                 rows["form"][:, PIECES] = np.minimum(bends["strength"], 1) / STRENGTH_STEP
     return Features.concatenate([Features(rows) for rows in parts])
 
@@ -89,6 +108,11 @@ def _as_features(points: Array, level: int, kind: int) -> Array:
     features = np.zeros(len(points), FEATURE)
     for index in range(len(points)):
         point, feature = points[index], features[index]
-        feature.ax, feature.ay, feature.level, feature.kind = point.ax << level, point.ay << level, level, kind
+        feature.ax, feature.ay, feature.level, feature.kind = (
+            point.ax << level,
+            point.ay << level,
+            level,
+            kind,
+        )
         feature.dx, feature.dy, feature.gx, feature.gy = point.dx, point.dy, point.gx, point.gy
     return features

@@ -56,7 +56,9 @@ def group_table(views: Array, points: Array, landmarks: Array, level: int, is_ow
     order = np.lexsort((crowds, owners))
     # The slants of one model crowd the same bins.
     slants = max(len(bent) / max(len(np.unique(views["model"][bent])), 1) / 2, 1)
-    is_rare = (np.arange(len(order)) - np.searchsorted(owners, owners) < RAREST) | (crowds[order] <= CROWD * math.sqrt(slants))
+    is_rare = (np.arange(len(order)) - np.searchsorted(owners, owners) < RAREST) | (
+        crowds[order] <= CROWD * math.sqrt(slants)
+    )
     kept = np.sort(order[is_rare & is_own[owners]])
     words, groups = np.concatenate([words, bend_words[kept]]), join_records([groups, bends.take(kept)])
     offsets, order = fill_buckets(keys_of(words), np.arange(len(words), dtype=np.uint32), KEYS)
@@ -71,9 +73,15 @@ def _stencils(views: Array, points: Array) -> Array:
         outline, zoom = points_of(view, points, SPARSE), 0.5**view.check_level
         for voter in range(VOTERS):
             point = outline[voter * len(outline) // VOTERS]
-            stencil.x[voter], stencil.y[voter] = round(point.place.real * 127 / view.radius), round(point.place.imag * 127 / view.radius)
+            stencil.x[voter], stencil.y[voter] = (
+                round(point.place.real * 127 / view.radius),
+                round(point.place.imag * 127 / view.radius),
+            )
             stencil.angle[voter] = angle_of(point.normal) - TURN // 2
-        stencil.least_scale, stencil.most_scale = view.least_scale * zoom / SCALE_PLAY, view.most_scale * zoom * SCALE_PLAY
+        stencil.least_scale, stencil.most_scale = (
+            view.least_scale * zoom / SCALE_PLAY,
+            view.most_scale * zoom * SCALE_PLAY,
+        )
         stencil.unit, stencil.radius = view.radius / 127 * 2**FIXED, view.radius
         stencil.contrast, stencil.is_cut = view.contrast, view.border == ALLOW
     return stencils
@@ -85,7 +93,9 @@ def _map_directions(scene: EdgeMap) -> Array:
     directions = np.zeros(scene.nearest.shape, np.uint32)
     for edge in scene.edges:
         middle, bits = edge.angle * (DIRECTIONS / TURN), np.uint32(0)
-        for direction in range(math.ceil(middle - DIRECTION_PLAY - 0.5), math.floor(middle + DIRECTION_PLAY + 0.5) + 1):
+        for direction in range(
+            math.ceil(middle - DIRECTION_PLAY - 0.5), math.floor(middle + DIRECTION_PLAY + 0.5) + 1
+        ):
             bits |= np.uint32(1 << direction % DIRECTIONS)
         x, y = edge.x - scene.left, edge.y - scene.top
         for dx, dy in ((0, 0), (1, 0), (-1, 0), (0, 1), (0, -1)):
@@ -94,7 +104,9 @@ def _map_directions(scene: EdgeMap) -> Array:
 
 
 @inlined
-def _count_votes(directions: Array, width: int, height: int, stencil: Any, x: int, y: int, turn: complex, angle: int) -> int:
+def _count_votes(
+    directions: Array, width: int, height: int, stencil: Any, x: int, y: int, turn: complex, angle: int
+) -> int:
     """In 32-bit integers, which the compiler takes many at a time. The map's outermost pixels are empty."""
     cosine, sine, votes = np.int32(turn.real * stencil.unit), np.int32(turn.imag * stencil.unit), np.uint32(0)
     centre_x, centre_y, zero, point = np.int32(x), np.int32(y), np.int32(0), np.int32(FIXED)
@@ -117,7 +129,13 @@ def _pose_of(group: Any, entry: Any, zoom: float) -> tuple[complex, complex]:
 
 @kernel
 def vote_on_groups(
-    groups: Array, level: int, scene: EdgeMap, table: GroupTable, views: Array, points: Array, min_support: float
+    groups: Array,
+    level: int,
+    scene: EdgeMap,
+    table: GroupTable,
+    views: Array,
+    points: Array,
+    min_support: float,
 ) -> Array:
     """`HYPOTHESIS` rows: for each anchor, at most one per view. `scene` is at the views' `check_level`."""
     offsets, words, entries, stencils = table
@@ -125,7 +143,12 @@ def vote_on_groups(
     if not len(scene.edges):
         return found[:0]
     (height, width), directions = scene.nearest.shape, _map_directions(scene).ravel()
-    zoom, frame, left, top = 0.5 ** (scene.level - level), scene.frame, scene.left << FIXED, scene.top << FIXED
+    zoom, frame, left, top = (
+        0.5 ** (scene.level - level),
+        scene.frame,
+        scene.left << FIXED,
+        scene.top << FIXED,
+    )
     matches, leaders, led = np.empty(len(words) + 1, np.uint32), np.empty(len(views), np.int64), 0
     # For each view: its most votes from the present anchor, and the two groups that won them.
     ballots = np.zeros((len(views), 3), np.int64)
@@ -137,26 +160,62 @@ def vote_on_groups(
             stencil, contrast = stencils[np.uint32(entry["view"])], entry.sign * group.sign
             shift, turn = _pose_of(group, entry, zoom)
             squared_scale, needed = dot(turn, turn), TURNOUT * min_support * VOTERS
-            if (squared_scale < stencil.least_scale**2) | (squared_scale > stencil.most_scale**2) | (contrast == -stencil.contrast):
+            if (
+                (squared_scale < stencil.least_scale**2)
+                | (squared_scale > stencil.most_scale**2)
+                | (contrast == -stencil.contrast)
+            ):
                 continue
-            x, y = math.floor((shift.real + 0.5) * 2**FIXED) - left, math.floor((shift.imag + 0.5) * 2**FIXED) - top
-            votes = _count_votes(directions, width, height, stencil, x, y, turn, heading + entry.angle + (contrast < 0) * (TURN // 2))
+            x, y = (
+                math.floor((shift.real + 0.5) * 2**FIXED) - left,
+                math.floor((shift.imag + 0.5) * 2**FIXED) - top,
+            )
+            votes = _count_votes(
+                directions,
+                width,
+                height,
+                stencil,
+                x,
+                y,
+                turn,
+                heading + entry.angle + (contrast < 0) * (TURN // 2),
+            )
             if stencil.is_cut:
-                clearance = min(shift.real - frame.left, frame.right - shift.real, shift.imag - frame.top, frame.bottom - shift.imag)
+                clearance = min(
+                    shift.real - frame.left,
+                    frame.right - shift.real,
+                    shift.imag - frame.top,
+                    frame.bottom - shift.imag,
+                )
                 needed *= min(max(0.4 + 0.6 * clearance / (stencil.radius * length(turn)), LEAST_INSIDE), 1.0)
             if votes >= needed and votes > ballots[entry["view"], 0]:
                 if not ballots[entry["view"], 0]:
                     leaders[led], led = entry["view"], led + 1
-                ballots[entry["view"], 0], ballots[entry["view"], 1], ballots[entry["view"], 2] = votes, number, matches[match]
-        if number + 1 < len(groups) and groups[number + 1].ax == group.ax and groups[number + 1].ay == group.ay:
+                ballots[entry["view"], 0], ballots[entry["view"], 1], ballots[entry["view"], 2] = (
+                    votes,
+                    number,
+                    matches[match],
+                )
+        if (
+            number + 1 < len(groups)
+            and groups[number + 1].ax == group.ax
+            and groups[number + 1].ay == group.ay
+        ):
             continue
         while led:
             led -= 1
             member = leaders[led]
-            view, votes, own, entry = views[member], ballots[member, 0], groups[ballots[member, 1]], entries[ballots[member, 2]]
+            view, votes, own, entry = (
+                views[member],
+                ballots[member, 0],
+                groups[ballots[member, 1]],
+                entries[ballots[member, 2]],
+            )
             contrast, ballots[member, 0] = entry.sign * own.sign, 0
             start = similar_pose(*_pose_of(own, entry, zoom))
-            fit = fit_coarsely(scene, points_of(view, points, SPARSE), view, start, contrast, min_support, room)
+            fit = fit_coarsely(
+                scene, points_of(view, points, SPARSE), view, start, contrast, min_support, room
+            )
             if fit.support >= min_support:
                 found = with_room(found, count + 1)
                 record(found[count], own.ax, own.ay, member, view, scene.level, fit, contrast, votes / VOTERS)

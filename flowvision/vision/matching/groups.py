@@ -22,10 +22,16 @@ from flowvision.vision.maths.solver import dot, length
 # The families of words: pairs whose corners are unlike or alike in being bright inside, and bends.
 UNLIKE, ALIKE, BENT = range(3)
 # `sign` changes with the contrast. In a scene, a group is anchored at its first feature.
-SCENE_GROUP = np.dtype([("place", "c16"), ("chord", "c16"), ("word", "i8"), ("ax", "i4"), ("ay", "i4"), ("sign", "i8")])
+SCENE_GROUP = np.dtype(
+    [("place", "c16"), ("chord", "c16"), ("word", "i8"), ("ax", "i4"), ("ay", "i4"), ("sign", "i8")]
+)
 # A model's has the reciprocal of its chord with the `angle` of that, and its `place` in chords.
-MODEL_GROUP = np.dtype([("place", "c8"), ("per_chord", "c8"), ("view", "i4"), ("sign", "i2"), ("angle", "i2")])
-CORNER = np.dtype([("place", "c16"), ("ax", "i4"), ("ay", "i4"), ("angle", "i4"), ("opening", "i4"), ("strength", "f8")])
+MODEL_GROUP = np.dtype(
+    [("place", "c8"), ("per_chord", "c8"), ("view", "i4"), ("sign", "i2"), ("angle", "i2")]
+)
+CORNER = np.dtype(
+    [("place", "c16"), ("ax", "i4"), ("ay", "i4"), ("angle", "i4"), ("opening", "i4"), ("strength", "f8")]
+)
 
 NEAREST, FARTHEST = 9.0, 80.0  # Pixels between two corners, at their level.
 # A corner pairs with the nearest of those that are not much fainter: texture then hides no part (Lowe 3.1.4).
@@ -38,7 +44,10 @@ WIDEST_GAP = 5.0  # Pixels between two points of an unbroken outline.
 
 @inlined
 def _pair_word(chord: complex, angles: tuple[int, int], openings: tuple[int, int]) -> int:
-    baseline, span = angle_of(chord), int(0.5 * math.log(dot(chord, chord) / NEAREST**2) / LENGTH_STEP + 2 * PLAY)
+    baseline, span = (
+        angle_of(chord),
+        int(0.5 * math.log(dot(chord, chord) / NEAREST**2) / LENGTH_STEP + 2 * PLAY),
+    )
     numbers = angles[0] - baseline, angles[1] - baseline, abs(openings[0]), abs(openings[1]), span
     return word_of(ALIKE if openings[0] * openings[1] > 0 else UNLIKE, numbers)
 
@@ -73,7 +82,13 @@ def model_pairs(views: Array, members: Array, landmarks: Array) -> tuple[Array, 
                     angles = angle_of(basis.facing), angle_of(partner.facing)
                     openings = round(basis.opening / OPENING_STEP), round(partner.opening / OPENING_STEP)
                     words[count] = _pair_word(chord * zoom, angles, openings)
-                    _enter(groups[count], np.complex128(basis.place), chord, member, 1 if basis.opening > 0 else -1)
+                    _enter(
+                        groups[count],
+                        np.complex128(basis.place),
+                        chord,
+                        member,
+                        1 if basis.opening > 0 else -1,
+                    )
                     count += 1
     return words[:count], groups[:count]
 
@@ -119,7 +134,9 @@ def model_bends(views: Array, members: Array, points: Array) -> tuple[Array, Arr
             for sign in (1, -1):
                 taken = _path_from(outline, start, sign, WIDEST_GAP * pixel, path)
                 for step in range(scales):
-                    chord = measure_bend(path[:taken], PIECE * pixel * band ** ((step + 0.5) / scales - 0.5), turns)
+                    chord = measure_bend(
+                        path[:taken], PIECE * pixel * band ** ((step + 0.5) / scales - 0.5), turns
+                    )
                     if chord != 0:
                         words[count] = _bend_word(turns)
                         _enter(groups[count], place, chord, member, sign)
@@ -136,10 +153,18 @@ def _partners_of(corners: Array, number: int, level: int, partners: Array, dista
         while 0 <= other < len(corners) and (abs(corners[other].ay - basis.ay >> level) - 1) ** 2 <= limit:
             chord = corners[other].place - basis.place
             distance = dot(chord, chord)
-            if (distance < limit) & (distance >= NEAREST**2) & (corners[other].strength > FAINTEST_PARTNER * basis.strength):
+            if (
+                (distance < limit)
+                & (distance >= NEAREST**2)
+                & (corners[other].strength > FAINTEST_PARTNER * basis.strength)
+            ):
                 place = min(count, PARTNERS - 1)
                 while place and distances[place - 1] > distance:
-                    partners[place], distances[place], place = partners[place - 1], distances[place - 1], place - 1
+                    partners[place], distances[place], place = (
+                        partners[place - 1],
+                        distances[place - 1],
+                        place - 1,
+                    )
                 partners[place], distances[place], count = other, distance, min(count + 1, PARTNERS)
                 if count == PARTNERS:
                     limit = distances[PARTNERS - 1]
@@ -175,7 +200,9 @@ def scene_groups(features: Array, level: int, core: Box) -> Array:
                 group, partner, count = groups[count], corners[index], count + 1
                 group.chord, group.sign = partner.place - basis.place, 1 if basis.opening > 0 else -1
                 angles = np.int64(basis.angle), np.int64(partner.angle)
-                group.word = _pair_word(group.chord, angles, (np.int64(basis.opening), np.int64(partner.opening)))
+                group.word = _pair_word(
+                    group.chord, angles, (np.int64(basis.opening), np.int64(partner.opening))
+                )
         for group in groups[first:count]:
             group.ax, group.ay, group.place = feature.ax, feature.ay, place_of(feature)
     return groups[:count]

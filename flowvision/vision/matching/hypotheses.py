@@ -58,7 +58,9 @@ def with_room(rows: Array, needed: int) -> Array:
 
 
 @kernel
-def record(row: Any, x: int, y: int, number: int, view: Any, level: int, fit: Fit, contrast: int, votes: float) -> None:
+def record(
+    row: Any, x: int, y: int, number: int, view: Any, level: int, fit: Fit, contrast: int, votes: float
+) -> None:
     """Its bounds are a square in which the model may still move a little."""
     row.shift, row.turn, row.swell, row.shear, row.tilt = zoomed(fit.pose, 2.0**level)
     row.ax, row.ay, row["view"], row.contrast, row.votes, row.bases = x, y, number, contrast, votes, 1

@@ -92,7 +92,9 @@ class ModelIndex(Value):
             "model": self.labels[views["model"]],
             **{name: views[name] for name in shown},
             "corners": np.diff(views["corners"])[:, 0],
-            "basis": np.array(["edges", "corners", "corners and bends"])[views["by_corners"] + views["by_bends"]],
+            "basis": np.array(["edges", "corners", "corners and bends"])[
+                views["by_corners"] + views["by_bends"]
+            ],
         }
 
 
@@ -114,7 +116,9 @@ def index_models(
     views["by_edges"] = (trust < USELESS) | (basis == "edges") | (basis == "auto" and is_few)
     views["by_corners"] = 1 - views["by_edges"]
     least = np.minimum.reduceat(trust, np.searchsorted(views["model"], np.arange(len(names))))
-    views["by_bends"] = views["by_corners"] & np.isin(views["model"], np.argsort(least, kind="stable")[:BENT_MODELS])
+    views["by_bends"] = views["by_corners"] & np.isin(
+        views["model"], np.argsort(least, kind="stable")[:BENT_MODELS]
+    )
     return ModelIndex(names, replace(library, views=views))
 
 
@@ -122,6 +126,9 @@ def index_models(
 def voting_levels(index: ModelIndex) -> Levels:
     """The pyramid levels that a library needs. Image features are reused for as long as these stay."""
     views = index.library.views
-    wanted = np.where(views["by_edges"], views["level"], views["check_level"]), *(views["fine_level"][views[kind] > 0] for kind in ("by_corners", "by_bends"))
+    wanted = (
+        np.where(views["by_edges"], views["level"], views["check_level"]),
+        *(views["fine_level"][views[kind] > 0] for kind in ("by_corners", "by_bends")),
+    )
     edges, corners, bends = (int(np.bitwise_or.reduce(1 << levels)) for levels in wanted)
     return edges, corners, bends

@@ -77,7 +77,9 @@ def _ampleness(landmarks: Array, is_sure: Array, zoom: float) -> float:
             for second in range(first):
                 one, other = landmarks[first].place, landmarks[second].place
                 if min(length(one - hidden.place), length(other - hidden.place)) * zoom > HIDDEN_RADIUS:
-                    pairs += min(length(one - other) * zoom / GOOD_PAIR, 1.0) ** 2 / (1 if is_sure[first] and is_sure[second] else 2)
+                    pairs += min(length(one - other) * zoom / GOOD_PAIR, 1.0) ** 2 / (
+                        1 if is_sure[first] and is_sure[second] else 2
+                    )
         fewest = min(fewest, pairs)
     return (fewest + 0.1 * len(landmarks)) / (fewest + 0.1 * len(landmarks) + AMPLE_PAIRS)
 

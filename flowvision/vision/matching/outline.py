@@ -15,9 +15,9 @@ from flowvision.vision.matching.probe import (
     OUTLINE,
     READING,
     new_profile,
+    patch_at,
     probe,
     sample,
-    slope_at,
 )
 from flowvision.vision.matching.views import Warp
 from flowvision.vision.maths.jit import kernel
@@ -26,7 +26,7 @@ from flowvision.vision.pixels.pyramid import Level
 
 FAINTEST = 0.01
 PADDING = 8
-STRAIGHT_WORTH = 0.3
+STRAIGHT_WORTH = 0.22
 HULL_SIDES = 16
 
 
@@ -184,6 +184,8 @@ def _calibrate(points: Array, pixels: Level, middle: complex, zoom: float) -> Ar
             point.place += point.normal * (reading.offset / zoom)
             point.strength, points[count] = reading.strength, point
             count += 1
+        elif index + 1 < len(points):
+            points[index + 1].worth += point.worth
     return points[:count]
 
 
@@ -209,22 +211,25 @@ def is_in_hull(hull: Array, place: complex, margin: float) -> bool:
 
 
 @kernel
-def blank_points(outline: Array, pixels: Level, middle: complex, zoom: float, most: int) -> Array:
-    """Places within an outline's hull where the template is flat. Their `strength` is its usual edge's."""
+def inner_points(outline: Array, pixels: Level, middle: complex, zoom: float, most: int) -> Array:
+    """Places spread over an outline's hull. Where the template is flat, `strength` is that of its usual edge."""
     places, usual, radius = np.empty(len(outline), np.complex128), 0.0, 0.0
     for index in range(len(outline)):
         places[index], usual = outline[index].place, usual + outline[index].strength / len(outline)
         radius = max(radius, length(places[index]))
-    hull, blanks, count = hull_of(places), np.zeros(most, OUTLINE), 0
+    hull, inner, count = hull_of(places), np.zeros(most, OUTLINE), 0
     window = 0, 0, pixels.grey.shape[1], pixels.grey.shape[0]
     # A sequence that covers a square evenly wherever it stops.
     for number in range(8 * most):
         place = radius * complex(2 * (number * 0.7548776662 % 1) - 1, 2 * (number * 0.5698402910 % 1) - 1)
-        if count < most and is_in_hull(hull, place, 2 / zoom):
-            is_flat = True
-            for aside in (0j, 2 + 0j, -2 + 0j, 2j, -2j):
-                is_flat = is_flat and slope_at(pixels, window, middle + zoom * place + aside) < 0.25 * usual
-            if is_flat:
-                blanks[count].place, blanks[count].strength = place, usual
-                count += 1
-    return blanks[:count]
+        if count < most and is_in_hull(hull, place, 1.5 / zoom):
+            grey, steepest = patch_at(pixels, window, middle + zoom * place)
+            for aside in (2 + 0j, -2 + 0j, 2j, -2j):
+                steepest = max(steepest, patch_at(pixels, window, middle + zoom * place + aside)[1])
+            inner[count].place, inner[count].grey, inner[count].strength = (
+                place,
+                grey,
+                usual * (steepest < 0.25 * usual),
+            )
+            count += grey == grey
+    return inner[:count]

@@ -7,13 +7,21 @@ import numpy as np
 
 from flowvision.engine.values import Array
 from flowvision.vision.maths.jit import inlined, kernel
+from flowvision.vision.maths.solver import length
 from flowvision.vision.pixels.pyramid import Level
 
 # A place on a model's outline, relative to its centre and in its view's pixels. `strength` is what a
 # probe reads there in the template itself. `worth` is the length of outline that it stands for, in which
-# a straight stretch counts for less: those are common in images.
+# a straight stretch counts for less: those are common in images. Only inner points have a `grey`.
 OUTLINE = np.dtype(
-    [("place", "c8"), ("normal", "c8"), ("strength", "f4"), ("worth", "f4"), ("contour", "i4")]
+    [
+        ("place", "c8"),
+        ("normal", "c8"),
+        ("strength", "f4"),
+        ("worth", "f4"),
+        ("grey", "f4"),
+        ("contour", "i4"),
+    ]
 )
 # The edge that a probe found: how far along the normal, how steep, and the tangent of its angle to the
 # predicted edge. `reversed` is the steepness of an edge of the other contrast at the predicted place.
@@ -43,20 +51,18 @@ def sample(pixels: Array, width: np.uint64, x: float, y: float, left: int, top: 
     return upper + down * (lower - upper)
 
 
-@kernel
-def slope_at(level: Level, window: Window, place: complex) -> float:
-    """The steepness of the grey values in any direction, on the scale of a probe's. NaN near the window's sides."""
+@inlined
+def patch_at(level: Level, window: Window, place: complex) -> tuple[float, float]:
+    """The grey around a place, and its steepness on the scale of a probe's. NaN near the window's sides."""
     x, y = place.real, place.imag
     if not (window[0] + 2 <= x < window[2] - 3 and window[1] + 2 <= y < window[3] - 3):
-        return math.nan
-    pixels, width, left, top = level.grey.ravel(), np.uint64(level.grey.shape[1]), level.left, level.top
-    falling = sample(pixels, width, x + 1.4, y + 1.4, left, top) - sample(
-        pixels, width, x - 1.4, y - 1.4, left, top
-    )
-    rising = sample(pixels, width, x + 1.4, y - 1.4, left, top) - sample(
-        pixels, width, x - 1.4, y + 1.4, left, top
-    )
-    return math.sqrt(falling * falling + rising * rising) / 3.5
+        return math.nan, math.nan
+    pixels, width = level.grey.ravel(), np.uint64(level.grey.shape[1])
+    grey, slope = 0.0, 0j
+    for corner in (1 + 1j, 1 - 1j, -1 + 1j, -1 - 1j):
+        there = sample(pixels, width, x + 1.2 * corner.real, y + 1.2 * corner.imag, level.left, level.top)
+        grey, slope = grey + there / 4, slope + there * corner
+    return grey, length(slope) / 4.5
 
 
 @kernel

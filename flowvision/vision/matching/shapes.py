@@ -18,14 +18,14 @@ from flowvision.vision.matching import controls
 from flowvision.vision.matching.controls import ModelSettings
 from flowvision.vision.matching.features import SIGMA
 from flowvision.vision.matching.landmarks import landmarks_of
-from flowvision.vision.matching.outline import Outline, blank_points, calibrated, render, spread_out, trace
+from flowvision.vision.matching.outline import Outline, calibrated, inner_points, render, spread_out, trace
 from flowvision.vision.matching.symmetry import asymmetry, centre_of_turning, one_sector, symmetry_order
 from flowvision.vision.matching.views import (
     BASES,
-    BLANK,
     COARSE,
     EXACT,
     FINE,
+    INNER,
     MOST_POINTS,
     PARTNERS,
     SPARSE,
@@ -40,6 +40,7 @@ CHECKING_SIZE = 68
 SMALLEST_SIZE = 7
 MOST_ENLARGEMENT = 2.5  # A template holds no detail that would repay polishing at a finer level.
 FEWEST_POINTS = 12
+PLAIN_RIM = 0.25  # The variation along a plain ground's rim, against that of the whole template.
 PROBE_SIGMA = 1.3  # About the smoothing of a probe.
 
 # What holds for all views of a model. `extent` is the template's box in the model's pixels, measured from
@@ -103,7 +104,7 @@ def describe_model(
     size = _size(halvings) * pixel
     if not (views := views[views["most_scale"] * size >= SMALLEST_SIZE]).size:
         raise InputError(f"it would be under {SMALLEST_SIZE} pixels across; search larger scales")
-    views["size"] = size
+    views["size"], views["pictorial"] = size, _is_pictorial(halvings[0].grey)
     described = [
         _describe_view(views[at : at + 1], halvings, pixel, origin_place) for at in range(len(views))
     ]
@@ -128,6 +129,11 @@ def _halvings(template: Template) -> list[Level]:
     if (side := min(base.grey.shape)) < 3:
         raise InputError("the template has no edges to match: it has hardly any pixels")
     return pyramid(base._replace(left=0, top=0), max(int(math.log2(side)) - 2, 0))
+
+
+def _is_pictorial(grey: Array) -> bool:
+    rim = np.concatenate([grey[0], grey[-1], grey[:, 0], grey[:, -1]])
+    return bool(rim.std() > PLAIN_RIM * grey.std())
 
 
 def _placement(asked: ModelSettings, shape: tuple[int, ...]) -> tuple[float, complex]:
@@ -176,7 +182,7 @@ def _describe_view(views: Array, halvings: list[Level], pixel: float, origin: co
     if min(len(coarse.points), len(sets[FINE])) < FEWEST_POINTS:
         return None
     picture = fine.picture
-    sets[BLANK] = blank_points(sets[FINE], picture.pixels, picture.middle, picture.zoom, MOST_POINTS[BLANK])
+    sets[INNER] = inner_points(sets[FINE], picture.pixels, picture.middle, picture.zoom, MOST_POINTS[INNER])
     landmarks, view["trust"] = landmarks_of(halvings, warp, picture, math.log(view["most_scale"] / scale))
 
     centre, coarse_pixel, fine_pixel = _centre(fine.points), 2**level / scale, 2**fine_level / scale

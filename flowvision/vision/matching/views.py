@@ -26,8 +26,8 @@ CONTRASTS = {"either": 0, "same": 1, "reversed": -1}
 BORDERS = EXCLUDE, PENALISE, ALLOW = range(3)
 
 # The sets of points that a view holds, and the most of each. Telltale points show which way a nearly
-# symmetric model is turned. Blank points lie where the model has no edge.
-BASES, PARTNERS, COARSE, SPARSE, FINE, EXACT, TELLTALE, BLANK = range(8)
+# symmetric model is turned. Inner points lie between its edges.
+BASES, PARTNERS, COARSE, SPARSE, FINE, EXACT, TELLTALE, INNER = range(8)
 MOST_POINTS = (160, 1024, 48, 32, 256, 512, 24, 96)
 
 VIEW = np.dtype(
@@ -45,6 +45,7 @@ VIEW = np.dtype(
             "contrast",  # The one that is allowed, or 0.
             "border",
             "mirrored",
+            "pictorial",  # The template is all picture, not a part on a plain ground.
             "by_edges",
             "by_corners",
             "by_bends",

@@ -54,7 +54,11 @@ def hash_vote(
         found.append(vote_by_edges(scenes[level], table, views, points, tile.core, min_support, BASELINES))
     for level, entered in shard.by_groups.items():
         groups = scene_groups(features.rows, level, tile.core)
-        found.append(vote_on_groups(groups, level, scenes[level + 1], entered, views, points, GROUP_SUPPORT * min_support))
+        found.append(
+            vote_on_groups(
+                groups, level, scenes[level + 1], entered, views, points, GROUP_SUPPORT * min_support
+            )
+        )
     hypotheses = Hypotheses.concatenate([Hypotheses(rows) for rows in found])
     return hypotheses.take(np.lexsort((hypotheses["view"], hypotheses.keys())))
 

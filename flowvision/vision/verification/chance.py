@@ -1,38 +1,78 @@
-"""How many matches as good as one the image should hold by accident (Lowe 3.1)."""
+"""How many matches as good as one the image should hold by accident (Lowe 3.1).
+
+An accidental edge lies anywhere near the outline, but a true one lies on it. So edges are counted in
+classes of distance, each point by its `worth`.
+"""
 
 import math
 from typing import Any
 
+import numpy as np
+
 from flowvision.engine.values import Array
 from flowvision.vision.matching.probe import MATCH_DISTANCE
+from flowvision.vision.matching.views import ALLOW
 from flowvision.vision.maths.jit import kernel
-from flowvision.vision.maths.pose import Pose
+from flowvision.vision.maths.pose import SIMILARITY, Pose
 from flowvision.vision.maths.significance import log_chance_of_hits, significance
 from flowvision.vision.maths.solver import length
 from flowvision.vision.verification import fit
 
+DISTANCES = (0.3, 0.75, MATCH_DISTANCE)
 INDEPENDENT_SPACING = 5.0  # Pixels along an outline, within which edges are taken to repeat each other.
-LEAST_CHANCE = 0.06
-BESIDE_POINTS = 64
+END_TRIES = 2.5  # What even the shortest outline is worth.
+LEAST_CHANCE = 0.1  # Of an edge near a point. Images hold shapes, even where they look empty.
+BESIDE, BESIDE_POINTS = 6.0, 48
+OWN_EDGES = 0.05  # About this share of the probes beside an outline meet the object's other edges.
+SLANT_POSES = 40  # The cost of each further unknown, which a fit spends on making an accident look good.
+
+
+@kernel
+def chance_beside(scene: fit.Scene, outline: Array, pose: Pose, gain: float) -> float:
+    """The chance of an edge, measured on the spot. The readings stay as they were."""
+    stride, accidents, kept = max(len(outline) // BESIDE_POINTS, 1), 0, scene.readings[: len(outline)].copy()
+    for aside in (-BESIDE, BESIDE):
+        fit.read_edges(scene, outline, stride, pose, 1, aside)
+        accidents += fit.count_matches(scene, outline, stride, gain)
+    for index in range(len(outline)):
+        scene.readings[index] = kept[index]
+    return min(max(accidents * stride / (2 * len(outline)) - OWN_EDGES, LEAST_CHANCE), 0.9)
 
 
 @kernel
 def significance_of(
-    scene: fit.Scene, outline: Array, view: Any, pose: Pose, gain: float, places: float
+    scene: fit.Scene,
+    outline: Array,
+    stride: int,
+    view: Any,
+    pose: Pose,
+    gain: float,
+    chance: float,
+    places: int,
 ) -> float:
-    """From the last readings of `outline`. The chance of an edge is measured on the spot, beside the outline."""
-    matched = fit.count_matches(scene, outline, 1, gain) / len(outline)
-    stride, accidents = max(len(outline) // BESIDE_POINTS, 1), 0
-    for aside in (-6.0, 6.0):
-        fit.read_edges(scene, outline, stride, pose, 1, aside)
-        accidents += fit.count_matches(scene, outline, stride, gain)
-    chance = min(max(accidents * stride / (2 * len(outline)), LEAST_CHANCE), 0.9)
-    zoom, step = length(pose.turn) * 0.5**scene.level, 2 * MATCH_DISTANCE
-    worth = 0.0
-    for point in outline:
-        worth += point.worth
-    tries = min(worth * zoom / INDEPENDENT_SPACING, len(outline))
-    angles = max(2 * view.play * view.radius * zoom / step / view.symmetry, 1.0)
-    scales = 1 + math.log(view.most_scale / view.least_scale) * view.radius * zoom / step
-    poses = 2 * max(places / (step * 2**scene.level) ** 2, 1.0) * angles * scales
-    return significance(log_chance_of_hits(matched * tries, tries, chance), poses)
+    """From the last readings of `outline`. `places` counts the image's pixels for each view of the library."""
+    hits, worth, swell = np.zeros(len(DISTANCES)), 0.0, pose.swell * 0.5**scene.level
+    for index in range(0, len(outline), stride):
+        reading, point = scene.readings[index], outline[index]
+        worth += point.worth * (reading.seen or view.border != ALLOW)
+        if fit.is_in_place(reading, math.inf) and reading.strength > fit.FAINT * gain * point.strength:
+            for number in range(len(DISTANCES)):
+                if abs(reading.offset + swell) < DISTANCES[number]:
+                    hits[number] += point.worth
+                    break
+    zoom = length(pose.turn) * 0.5**scene.level
+    tries = min(worth * stride * zoom / INDEPENDENT_SPACING + END_TRIES, len(outline))
+    # Class by class, among the tries that no nearer class has taken.
+    log_chance, per_worth, nearer = 0.0, tries / max(worth, 1e-9), 0.0
+    for number in range(len(DISTANCES)):
+        within = chance * DISTANCES[number] / MATCH_DISTANCE
+        log_chance += log_chance_of_hits(hits[number] * per_worth, tries, (within - nearer) / (1 - nearer))
+        tries, nearer = max(tries - hits[number] * per_worth, 0.0), within
+
+    steps = view.radius * zoom / MATCH_DISTANCE
+    angles = max(2 * view.play * steps / view.symmetry, 1.0)
+    scales = 1 + math.log(view.most_scale / view.least_scale) * steps
+    shifts = max(places / (MATCH_DISTANCE * 2**scene.level) ** 2, 1.0)
+    return significance(
+        log_chance, 2 * shifts * angles * scales * SLANT_POSES ** ((view.unknowns - SIMILARITY) / 2)
+    )

@@ -129,8 +129,10 @@ def add_readings(scene: Scene, points: Array, stride: int, view: Any, pose: Pose
 def refine(scene: Scene, points: Array, stride: int, view: Any, pose: Pose, reach: int) -> tuple[float, Pose]:
     """One Newton step towards the edges within `reach`. Also returns the share of points that found one."""
     read_edges(scene, points, stride, pose, reach, 0.0)
-    share = add_readings(scene, points, stride, view, pose, reach + 0.5)
+    return add_readings(scene, points, stride, view, pose, reach + 0.5), step(scene, view, pose)
+
+
+@inlined
+def step(scene: Scene, view: Any, pose: Pose) -> Pose:
     scale, scales = length(pose.turn), (view.least_scale / SCALE_SLACK, view.most_scale * SCALE_SLACK)
-    return share, step_pose(
-        scene.equations, pose, view.radius * scale, scales, MOST_SWELL * view.size * scale
-    )
+    return step_pose(scene.equations, pose, view.radius * scale, scales, MOST_SWELL * view.size * scale)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from flowvision.engine.values import Array
-from flowvision.vision.matching.probe import MATCH_DISTANCE, MATCH_SKEW, WIDEST_REACH, slope_at
+from flowvision.vision.matching.probe import MATCH_DISTANCE, MATCH_SKEW
 from flowvision.vision.matching.symmetry import CIRCLE
 from flowvision.vision.matching.views import twist
 from flowvision.vision.maths.jit import inlined, kernel
@@ -21,14 +21,14 @@ from flowvision.vision.maths.pose import (
     Pose,
     arm_to,
     spun,
-    zoomed,
 )
 from flowvision.vision.maths.solver import dot, length, solve_damped
 from flowvision.vision.verification import fit
 
+SHARP_SHARE = 0.4
+FLAW_REACH = 3
 HELD = 1e9  # The damping of an unknown that the search fixes.
 CORRELATED_SPAN = 3.0  # Pixels along an edge over which probes share their noise.
-CLUTTER_SLOPE = 0.4  # Of the part's own edges.
 
 
 @kernel
@@ -46,21 +46,31 @@ def _hold_fixed(equations: Array, view: Any) -> None:
 
 
 @kernel
-def polish(scene: fit.Scene, outline: Array, view: Any, pose: Pose) -> tuple[bool, Pose]:
-    """Refine a pose on the finest pixels. False if the scene is too blurred or noisy there."""
-    for reach in (2, 1):
-        share, moved = fit.refine(scene, outline, 1, view, pose, reach)
-        if not share > 0.4:
-            return False, pose
-        pose = moved
-    return True, pose
+def polish(scene: fit.Scene, outline: Array, view: Any, pose: Pose, row: Any) -> Pose:
+    """Refine a pose on the finest pixels and measure it again, unless they are too blurred or noisy."""
+    share, nearer = 1.0, pose
+    if scene.level < view.fine_level:
+        share, nearer = fit.refine(scene, outline, 4, view, pose, 2)
+    if share > SHARP_SHARE:
+        fit.read_edges(scene, outline, 1, nearer, FLAW_REACH, 0.0)
+        share, polished = (
+            fit.add_readings(scene, outline, 1, view, nearer, MATCH_DISTANCE),
+            fit.step(scene, view, nearer),
+        )
+        if share > SHARP_SHARE:
+            # Only the coarser level reaches far, but only this one sees small flaws.
+            far = row.deviation if row.deviation > (FLAW_REACH - 0.5) * 2**scene.level else 0.0
+            measure_fit(scene, outline, view, nearer, row)
+            row.deviation = max(row.deviation, far)
+            return polished
+    return pose
 
 
 @kernel
 def measure_fit(scene: fit.Scene, outline: Array, view: Any, pose: Pose, row: Any) -> None:
-    """The residual and the standard deviations, from the last readings of `outline`."""
+    """The residual, the largest deviation and the standard deviations, from the last readings of `outline`."""
     equations, unknowns = scene.equations, len(scene.equations)
-    equations[:] = 0
+    row.deviation = _largest_deviation(scene, outline, pose)
     fit.add_readings(scene, outline, 1, view, pose, MATCH_DISTANCE)
     squares, count = 0.0, 0
     for reading in scene.readings[: len(outline)]:
@@ -99,9 +109,8 @@ def measure_fit(scene: fit.Scene, outline: Array, view: Any, pose: Pose, row: An
 
 
 @kernel
-def largest_deviation(scene: fit.Scene, outline: Array, pose: Pose) -> float:
+def _largest_deviation(scene: fit.Scene, outline: Array, pose: Pose) -> float:
     """The farthest, in full-size pixels, that two neighbouring points both find their edge from its place."""
-    fit.read_edges(scene, outline, 1, pose, WIDEST_REACH, 0.0)
     gain, largest, last = fit.gain_of(scene, outline, 1, MATCH_DISTANCE), 0.0, 0.0
     for index in range(len(outline)):
         reading = scene.readings[index]
@@ -111,16 +120,6 @@ def largest_deviation(scene: fit.Scene, outline: Array, pose: Pose) -> float:
             largest = max(largest, min(abs(offset), abs(last)))
         last = offset
     return largest
-
-
-@kernel
-def clutter_of(scene: fit.Scene, blanks: Array, pose: Pose, gain: float) -> float:
-    """The share of the places where the model is flat at which the image has an edge."""
-    pose, cluttered = zoomed(pose, 0.5**scene.level), 0
-    for blank in blanks:
-        slope = slope_at(scene.pixels, scene.window, pose.shift + arm_to(pose, blank.place))
-        cluttered += slope > CLUTTER_SLOPE * gain * blank.strength
-    return cluttered / max(len(blanks), 1)
 
 
 @kernel

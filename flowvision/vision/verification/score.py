@@ -18,7 +18,7 @@ from flowvision.vision.verification.fit import FAINT, LEAST_SLOPE, is_in_place
 
 # What the image says of a point of the model.
 ABSENT, MATCHED, REVERSED, CROSSED, VEERING = range(5)
-CREDITS = np.array([0.0, 1.0, 0.5, -0.3, -1.5])
+CREDITS = np.array([0.0, 1.0, 0.5, -0.1, -1.5])
 # A contour with this share of the points is charged in full below this mean credit, and not from twice it.
 LARGE_CONTOUR, MISSING_BELOW, MISSING_CONTOUR_COST = 0.15, 0.2, 0.5
 STRONG = 0.5  # Of the contrast that is expected there.

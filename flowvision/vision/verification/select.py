@@ -46,7 +46,7 @@ def select(
     candidates: Candidates,
     index: ModelIndex,
     *,
-    min_score: controls.MinScore = 0.6,
+    min_score: controls.MinScore = 0.55,
     min_significance: Annotated[float, param("At 2, one image in a hundred may hold an accident")] = 2.0,
     max_overlap: Annotated[
         float, param("The share of a detection that a better one may cover", ge=0, le=1)

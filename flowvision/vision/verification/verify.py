@@ -19,13 +19,14 @@ from flowvision.vision.matching.hypotheses import Hypotheses, pose_of
 from flowvision.vision.matching.index import ModelIndex
 from flowvision.vision.matching.probe import MATCH_DISTANCE, WIDEST_REACH
 from flowvision.vision.matching.symmetry import CIRCLE
-from flowvision.vision.matching.views import ALLOW, BLANK, EXACT, EXCLUDE, FINE, TELLTALE, points_of, twist
+from flowvision.vision.matching.views import ALLOW, EXACT, EXCLUDE, FINE, INNER, TELLTALE, points_of, twist
 from flowvision.vision.maths.jit import inlined, kernel
 from flowvision.vision.maths.pose import SIMILARITY, Pose, arm_to, spun
 from flowvision.vision.maths.solver import length
 from flowvision.vision.pixels.pyramid import Level, as_floats, grey_levels, pyramid
 from flowvision.vision.verification import fit, measure
-from flowvision.vision.verification.chance import significance_of
+from flowvision.vision.verification.appearance import weigh_appearance
+from flowvision.vision.verification.chance import LEAST_CHANCE, chance_beside, significance_of
 from flowvision.vision.verification.score import MATCHED, TOLERANCE, judge
 
 POSE = ("x", "y", "angle", "scale", "score", "significance")
@@ -53,7 +54,9 @@ CANDIDATE = np.dtype(
 # A point of the posed outline, and what the image says of it.
 EVIDENCE = np.dtype([("x", "f4"), ("y", "f4"), ("verdict", "u1")])
 LEAST_SCORE = 0.3
-QUICK_POINTS = 64
+QUICK_POINTS = 48
+# A pose is given up below this significance, unless nearly all of its outline has found an edge.
+HOPELESS, COMPLETE = -4.0, 0.85
 REACHES = np.array([6, 5, 5, 4, 2])  # Of the first steps. A similarity needs only the last three.
 ANGLE_SLACK = math.radians(1.5)  # A part this far outside the range of angles is reported at its end.
 
@@ -102,18 +105,11 @@ def _verify_all(
             fit.scene_for(fine, view.fine_level, hypothesis, view.unknowns),
             points_of(view, points, FINE),
         )
-        is_likely, pose = _settle(scene, points, view, pose_of(hypothesis))
+        is_likely, pose = _settle(scene, points, view, pose_of(hypothesis), area * len(views))
         if not (is_likely and _weigh(scene, points, view, pose, area * len(views), verdicts, row)):
             continue
-        row.deviation = measure.largest_deviation(scene, outline, pose)
         sharp = fit.scene_for(exact, view.exact_level, hypothesis, view.unknowns)
-        dense = points_of(view, points, EXACT)
-        is_sharp, pose = measure.polish(sharp, dense, view, pose)
-        if is_sharp:
-            # Only the coarser level reaches far, but only the finer sees small flaws.
-            nearby = measure.largest_deviation(sharp, dense, pose)
-            row.deviation = nearby if row.deviation < 4 * 2**sharp.level else max(nearby, row.deviation)
-        measure.measure_fit(sharp if is_sharp else scene, dense if is_sharp else outline, view, pose, row)
+        pose = measure.polish(sharp, points_of(view, points, EXACT), view, pose, row)
         measure.report_pose(row, view, pose)
 
         if used + len(outline) > len(evidence):
@@ -144,7 +140,7 @@ def _turned_upright(view: Any, pose: Pose) -> tuple[bool, Pose]:
 
 
 @kernel
-def _settle(scene: fit.Scene, points: Array, view: Any, pose: Pose) -> tuple[bool, Pose]:
+def _settle(scene: fit.Scene, points: Array, view: Any, pose: Pose, places: int) -> tuple[bool, Pose]:
     """Refine a pose from a few points first, and give up on a hopeless one."""
     outline, telltale = points_of(view, points, FINE), points_of(view, points, TELLTALE)
     stride = max(len(outline) // QUICK_POINTS, 1)
@@ -152,9 +148,16 @@ def _settle(scene: fit.Scene, points: Array, view: Any, pose: Pose) -> tuple[boo
         share, pose = fit.refine(scene, outline, stride, view, pose, reach)
         if share < LEAST_SCORE + 0.05:
             return False, pose
+    gain = fit.gain_of(scene, outline, stride, MATCH_DISTANCE)
+    if (
+        share < COMPLETE
+        and view.turns == view.symmetry
+        and significance_of(scene, outline, stride, view, pose, gain, LEAST_CHANCE, places) < HOPELESS
+    ):
+        return False, pose
     if view.turns > view.symmetry:
         # The vote could not tell these turns apart, but finer detail can.
-        gain, best, best_pose = fit.gain_of(scene, outline, stride, MATCH_DISTANCE), -1, pose
+        best, best_pose = -1, pose
         for multiple in range(-(-view.turns // view.symmetry)):
             tried = spun(pose, cmath.exp(2j * math.pi * multiple / view.turns))
             if (
@@ -193,6 +196,8 @@ def _weigh(
         matched += verdict == MATCHED
     row.coverage, row.perimeter = matched / len(outline), view.perimeter * length(pose.turn)
     row.tolerance = max(MATCH_DISTANCE, 2 * TOLERANCE * size)
-    row.significance = significance_of(scene, outline, view, pose, gain, places)
-    row.clutter = measure.clutter_of(scene, points_of(view, points, BLANK), pose, gain)
-    return True
+    weigh_appearance(scene, points_of(view, points, INNER), view, pose, gain, row)
+    measure.measure_fit(scene, outline, view, pose, row)
+    chance = chance_beside(scene, outline, pose, gain)
+    row.significance = significance_of(scene, outline, 1, view, pose, gain, chance, places)
+    return bool(row.score >= LEAST_SCORE)
