@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -138,7 +138,36 @@ class Image(Raster):
 
 
 class Template(Image):
-    """A picture of a model. An input of this type is a model set, apart from the images searched."""
+    """A picture of a model. An input of this type is a model set, apart from the images searched.
+
+    `settings` are what the model says for itself, such as its label and limits, as plain JSON values.
+    """
+
+    settings: dict[str, Any]
+
+    def __new__(
+        cls,
+        pixels: Array,
+        valid: Array | None = None,
+        box: Box | None = None,
+        survey: Callable[[], Range] | None = None,
+        settings: Mapping[str, Any] | None = None,
+    ) -> Self:
+        self = super().__new__(cls, pixels, valid, box, survey)
+        self.settings = dict(settings or {})
+        return self
+
+    def __array_finalize__(self, original: Any) -> None:
+        self.settings = getattr(original, "settings", {})
+
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        kind, arguments = super().__reduce_ex__(protocol)
+        return kind, (*arguments, None, self.settings)
+
+    def crop(self, box: Box) -> Self:
+        part = super().crop(box)
+        part.settings = self.settings
+        return part
 
 
 class Mask(Raster):

@@ -11,7 +11,7 @@ import xxhash
 from flowvision.engine.boxes import Box
 from flowvision.engine.errors import InputError
 from flowvision.engine.fingerprint import digest
-from flowvision.engine.rasters import Patch, Raster
+from flowvision.engine.rasters import Patch, Raster, Template
 from flowvision.engine.values import Array
 
 if TYPE_CHECKING:
@@ -32,6 +32,11 @@ class Source(ABC):
     def location(self) -> str:
         """Where it is, for messages."""
         return self.name
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """What becomes a model's `Template.settings`. The content digest must cover them."""
+        return {}
 
     @abstractmethod
     def frame(self) -> Box:
@@ -93,7 +98,8 @@ def _luma(colour: Array) -> Array:
 class ArraySource(Source):
     """A NumPy, masked, Dask, Zarr or xarray array."""
 
-    def __init__(self, array: Any, name: str = "array") -> None:
+    def __init__(self, array: Any, name: str = "array", settings: dict[str, Any] | None = None) -> None:
+        self._settings = array.settings if isinstance(array, Template) else settings or {}
         if hasattr(array, "dims"):
             last = [dimension for dimension in array.dims if dimension in CHANNEL_NAMES]
             planar = [dimension for dimension in ("y", "x") if {"y", "x"} <= set(array.dims)]
@@ -105,6 +111,10 @@ class ArraySource(Source):
         self.name = name
         self._frame = image_frame(tuple(array.shape), array.dtype, name)
         self.held_pixels = self._frame.area
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return self._settings
 
     def frame(self) -> Box:
         return self._frame
@@ -126,7 +136,8 @@ class ArraySource(Source):
             patch = self.read(Box(0, top, width, min(top + band, height)))
             pixels.update(np.ascontiguousarray(patch.pixels).data)
             gaps.update(b"all" if patch.valid is None else np.packbits(patch.valid).tobytes())
-        return digest(pixels.hexdigest(), gaps.hexdigest(), height, width, patch.pixels.dtype.str)
+        settings = sorted(self.settings.items())
+        return digest(pixels.hexdigest(), gaps.hexdigest(), height, width, patch.pixels.dtype.str, settings)
 
     def shared(self, folder: str, client: Any) -> Source:
         import dask.array
@@ -142,4 +153,4 @@ class ArraySource(Source):
             dask.array.store(dask.array.rechunk(array, chunks), copy, lock=False, scheduler=client)
         else:
             copy[...] = array
-        return ArraySource(copy, self.name)
+        return ArraySource(copy, self.name, self.settings)

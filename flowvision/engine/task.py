@@ -18,7 +18,7 @@ from flowvision.engine.errors import GraphError
 from flowvision.engine.outcome import Missing, Outcome, Summary, TiledOutcome
 from flowvision.engine.patterns.base import is_spatial
 from flowvision.engine.patterns.local import Local
-from flowvision.engine.rasters import Image, Mask, Patch, Range, Raster, extremes_of
+from flowvision.engine.rasters import Image, Mask, Patch, Range, Raster, Template, extremes_of
 from flowvision.engine.shelf import Shelf
 from flowvision.engine.sources import Source
 from flowvision.engine.store import Address
@@ -110,6 +110,10 @@ class Task:
         elif issubclass(kind, Image) and pixels.dtype == bool:
             pixels = np.where(pixels, np.uint8(255), np.uint8(0))
         raster: Raster = kind(pixels, patch.valid, patch.box, survey)
+        if isinstance(raster, Template):
+            # What a node makes of a model is still that model.
+            for source in self.workspace.sources.values():
+                raster.settings |= source.settings
         return raster
 
     def _extremes(self, ref: Ref) -> Range:
