@@ -15,12 +15,17 @@ from flowvision.engine.blueprint import IMAGES, Blueprint
 from flowvision.engine.errors import GraphError, unknown
 from flowvision.engine.graph_file import graph_text, read_graph
 from flowvision.engine.lazy import Lazy
+from flowvision.engine.memo import Memo
 from flowvision.engine.options import Options
+from flowvision.engine.places import replacing
 from flowvision.engine.plan import Plan, make_plan
-from flowvision.engine.run import Memo, Run
+from flowvision.engine.rasters import Template
+from flowvision.engine.run import Run
 from flowvision.engine.sources import Source
 from flowvision.engine.sweep import Variant, expand
-from flowvision.io.images import find_source, find_sources
+from flowvision.io.images import find_images, find_source
+from flowvision.io.matcher_file import is_matcher, open_matcher, write_matcher
+from flowvision.io.models.finding import find_models
 from flowvision.views.drawing import draw_graph
 
 if TYPE_CHECKING:
@@ -47,10 +52,15 @@ class Graph:
             outputs = replace(Blueprint.trace(outputs), description=description).exposing(parameters or {})
         self.blueprint = outputs
         self._sources = {name: each.sources for name, each in outputs.inputs.items() if each.sources}
-        self._memo: Memo = {}
+        self._memo = Memo()
 
     def __repr__(self) -> str:
         return f"<Graph from {', '.join(self.blueprint.inputs)} to {', '.join(self.blueprint.outputs)}>"
+
+    @property
+    def bound_inputs(self) -> frozenset[str]:
+        """The inputs that need not be given to a run."""
+        return frozenset(self._sources)
 
     def __call__(self, **given: Any) -> dict[str, Lazy]:
         """Use this graph inside another: give its inputs and parameters, and get its outputs, all lazy."""
@@ -67,6 +77,7 @@ class Graph:
         """A copy with some inputs and parameters fixed. `settings` may use `NODE.PARAM` names.
 
         What depends on no image, such as a model index, is computed on the first run and then kept.
+        Several threads may run one graph at once.
         """
         given = {**(settings or {}), **given}
         inputs = self.blueprint.inputs
@@ -77,7 +88,7 @@ class Graph:
         sources = {key: self._sources_of(key, value) for key, value in given.items() if key in inputs}
         bound._sources = self._sources | sources
         # The copy starts with what has been kept so far.
-        bound._memo = dict(self._memo)
+        bound._memo = Memo(self._memo.kept)
         return bound
 
     def run(self, settings: Mapping[str, Any] | None = None, /, **given: Any) -> Result:
@@ -105,16 +116,19 @@ class Graph:
         *,
         format: str = "csv",
         report: bool = True,
+        expect: Mapping[str, Any] | None = None,
         **given: Any,
     ) -> Written:
         """Like `run`, but stream the outputs to a folder or URL, as the command line does.
 
-        Images that fail are listed in the result and in images.csv; they raise nothing.
+        Images that fail are listed in the result and in images.csv; they raise nothing. So are those whose
+        counts differ from `expect`: `{"nut": 2, "washer": (1, 4)}`.
         """
+        from flowvision.delivery.expectations import Expectations
         from flowvision.delivery.folder import Folder
 
         run, variants = self._prepare(settings, given)
-        folder = Folder(out, format, report, variants)
+        folder = Folder(out, format, report, variants, Expectations(expect or {}, run))
         with run:
             return folder.write(run)
 
@@ -134,14 +148,24 @@ class Graph:
         Path(path).write_bytes(draw_graph(self.blueprint, Path(path).suffix[1:].lower()))
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Save the nodes and parameters as TOML. Bound images and models are not saved."""
-        Path(path).write_text(graph_text(self.blueprint), encoding="utf-8")
+        """Save the nodes and parameters, and any bound models with their index, for `load`.
+
+        A `.toml` file holds only the nodes and parameters. Bound images are never saved.
+        """
+        models = {name: each for name, each in self._sources.items() if self.blueprint.axes[name] != IMAGES}
+        if models and Path(path).suffix.lower() != ".toml":
+            write_matcher(Path(path), self.blueprint, models, self._memo)
+        else:
+            with replacing(Path(path)) as file:
+                file.write(graph_text(self.blueprint).encode())
 
     def _sources_of(self, name: str, value: Any) -> tuple[Source, ...]:
         if isinstance(value, Lazy) and not (value := getattr(value.producer, "sources", None)):
             raise GraphError("an input takes files or arrays; to feed a graph from a node, call the graph")
+        if issubclass(self.blueprint.inputs[name].kind, Template):
+            return find_models(value)
         goes_with_images = self.blueprint.axes[name] == IMAGES and name != self.blueprint.main_input
-        return find_sources(value, self.blueprint.inputs[name].kind, repeats=goes_with_images)
+        return find_images(value, repeats=goes_with_images)
 
     def _prepare(
         self, settings: Mapping[str, Any] | None, given: dict[str, Any]
@@ -161,6 +185,15 @@ class Graph:
 
 
 def load(graph: str | os.PathLike[str], plugins: Iterable[catalog.Plugin] = ()) -> Graph:
-    """A ready graph by name, or a TOML file. `plugins` are your own nodes, or files or modules of them."""
-    path = catalog.locate_graph(os.fspath(graph), Path())
-    return Graph(read_graph(path, catalog.find_ops(plugins), catalog.locate_graph))
+    """A ready graph by name, a TOML file or a saved matcher.
+
+    `plugins` are your own nodes, or files or modules of them.
+    """
+    path, ops = catalog.locate_graph(os.fspath(graph), Path()), catalog.find_ops(plugins)
+    if not is_matcher(path):
+        return Graph(read_graph(path, ops, catalog.locate_graph))
+    with open_matcher(path) as file:
+        loaded = Graph(file.blueprint(ops, catalog.locate_graph))
+        loaded._sources = file.models()
+        loaded._memo = Memo(file.kept(loaded.blueprint, loaded._sources))
+    return loaded

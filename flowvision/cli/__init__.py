@@ -23,7 +23,9 @@ class Commands(click.Group):
             is_from_a_node = any(note.startswith("in node") for note in getattr(error, "__notes__", ()))
             if not isinstance(error, FlowvisionError) and not is_from_a_node:
                 raise
-            raise click.ClickException(describe(error)) from error
+            # An error that lists models keeps its lines.
+            is_plain = isinstance(error, FlowvisionError) and not hasattr(error, "__notes__")
+            raise click.ClickException(str(error) if is_plain else describe(error)) from error
 
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})

@@ -9,12 +9,12 @@ from typing import Any
 
 import click
 
-from flowvision.engine.blueprint import Blueprint, Ref
+from flowvision.engine.blueprint import Ref
 from flowvision.engine.errors import GraphError
 from flowvision.graph import Graph, load
 
 # A parameter of one of these names is set with --set. Any other takes the flag from a common option.
-KEPT_FLAGS = ("format", "help", "no_cache", "no_report", "out", "plugin", "set", "sweep")
+KEPT_FLAGS = ("expect", "format", "help", "no_cache", "no_report", "out", "plugin", "set", "sweep")
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 # Takes the bound graph, the sweep, and the values of the common options.
 Action = Callable[[Graph, dict[str, list[Any]], dict[str, Any]], None]
@@ -41,7 +41,7 @@ def invoke(
     )
     summary = context.command.help or ""
     if not first.args or first.args[0].startswith("-"):
-        more = "GRAPH is a ready graph's name or a TOML file. Add --help after it for its own options."
+        more = "GRAPH is a ready graph's name, a TOML file or a saved matcher. Add --help for its options."
         params = [click.Argument(["graph"]), click.Argument(["images"], nargs=-1), *common()]
         click.Command(None, params=params, help=f"{summary}\n\n{more}").make_context(
             context.info_name, arguments, context.parent
@@ -57,7 +57,7 @@ def invoke(
             [*others, *(p for p in blueprint.parameters if "." not in p and p not in KEPT_FLAGS)]
         )
     }
-    options = [_own_option(blueprint, key, name) for key, name in own.items()]
+    options = [_own_option(graph, key, name) for key, name in own.items()]
     taken = {flag for option in options for flag in option.opts}
     params = [click.Argument(["graph"]), click.Argument(["images"], nargs=-1), *options]
     params += [option for option in common() if not taken & set(option.opts)]
@@ -85,10 +85,17 @@ def _flag(name: str) -> str:
     return f"--{name.replace('_', '-')}"
 
 
-def _own_option(blueprint: Blueprint, key: str, name: str) -> click.Option:
+def _own_option(graph: Graph, key: str, name: str) -> click.Option:
+    blueprint = graph.blueprint
     if name in blueprint.inputs:
         help = f"The graph's input '{name}': files, folders or globs."
-        return click.Option([_flag(name), key], multiple=True, required=True, metavar="PATH...", help=help)
+        return click.Option(
+            [_flag(name), key],
+            multiple=True,
+            required=name not in graph.bound_inputs,
+            metavar="PATH...",
+            help=help,
+        )
     argument, value = blueprint.argument(name)
     shown = (
         f"from node '{value.name}'"

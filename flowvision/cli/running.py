@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 COUNT = click.IntRange(min=1)
 LOG_SECONDS = 10
 SHOWN_FAILURES = 20
+UNEXPECTED_STATUS = 3
 
 
 def _window(context: click.Context, option: click.Parameter, text: str | None) -> list[int] | None:
@@ -32,6 +33,14 @@ def _window(context: click.Context, option: click.Parameter, text: str | None) -
         return None if text is None else [int(side) for side in text.split(",")]
     except ValueError:
         raise click.BadParameter("give whole numbers, like 0,0,2000,1000") from None
+
+
+def _counts(context: click.Context, option: click.Parameter, texts: tuple[str, ...]) -> dict[str, str]:
+    counts: dict[str, str] = {}
+    for name, _, count in (text.rpartition("=") for text in texts):
+        if not name or counts.setdefault(name, count) != count:
+            raise click.BadParameter("give one count for each model, like nut=2")
+    return counts
 
 
 RUN_OPTIONS = [
@@ -50,6 +59,13 @@ RUN_OPTIONS = [
         help="Of the tables.",
     ),
     click.option("--no-report", is_flag=True, help="Skip report.html."),
+    click.option(
+        "--expect",
+        multiple=True,
+        callback=_counts,
+        metavar="MODEL=N",
+        help="Flag images with another count of this model, and exit with 3. Also 1:4 or 1:. Repeatable.",
+    ),
     click.option(
         "--set", multiple=True, metavar="NODE.PARAM=VALUE", help="Set any node's parameter. Repeatable."
     ),
@@ -148,9 +164,16 @@ def write_with_progress(graph: Graph, out: str, **named: Any) -> Written:
 
 
 def run_graph(graph: Graph, sweep: dict[str, list[Any]], values: dict[str, Any]) -> None:
+    from flowvision.delivery.folder import OVERLOADS
+
     options = _run_options(sweep, values)
     written = write_with_progress(
-        graph, values["out"], format=values["format"], report=not values["no_report"], **options
+        graph,
+        values["out"],
+        format=values["format"],
+        report=not values["no_report"],
+        expect=values["expect"],
+        **options,
     )
     computed, cached = (
         sum(getattr(node, measure) for node in written.nodes) for measure in ("computed", "cached")
@@ -160,6 +183,17 @@ def run_graph(graph: Graph, sweep: dict[str, list[Any]], values: dict[str, Any])
         images = f"{written.images} image{'s' * (written.images != 1)}"
         click.echo(f"{images}{counts}; {computed} pieces computed, {cached} cached.")
         click.echo("\n".join(file for file in written.files if not file.endswith(".ome.zarr")))
+    if overloads := written.rows.get(OVERLOADS):
+        click.echo(
+            f"Warning: the search reached its work bound in {overloads} place{'s' * (overloads != 1)}, so "
+            f"objects there may have been missed. {OVERLOADS}.{values['format']} says where. Narrow the "
+            "scales or angles, or use fewer models.",
+            err=True,
+        )
+    if written.unexpected:
+        summary = f"{len(written.unexpected)} of {written.images} images differ from --expect"
+        lines = [f"{image}: {how}" for image, how in written.unexpected.items()]
+        click.echo("\n  ".join([f"{summary}; images.csv lists them", *lines[:SHOWN_FAILURES]]), err=True)
     causes = [f"{image}: {cause}" for image, cause in written.failed.items()]
     if len(causes) > 1 or (causes and written.images > 1):
         summary = f"{len(causes)} of {written.images} images failed" + "; images.csv lists them" * bool(
@@ -168,6 +202,8 @@ def run_graph(graph: Graph, sweep: dict[str, list[Any]], values: dict[str, Any])
         raise click.ClickException("\n  ".join([summary, *causes[:SHOWN_FAILURES]]))
     if causes:
         raise click.ClickException(causes[0])
+    if written.unexpected:
+        raise click.exceptions.Exit(UNEXPECTED_STATUS)
 
 
 def plan_graph(graph: Graph, sweep: dict[str, list[Any]], values: dict[str, Any]) -> None:

@@ -14,6 +14,7 @@ from typing import Any
 
 import numpy as np
 
+from flowvision.delivery.expectations import Expectations
 from flowvision.delivery.rows import NodeRecord, blocks_of, labelled_columns, node_records
 from flowvision.engine.blueprint import IMAGES, Ref
 from flowvision.engine.errors import GraphError, StorageError, describe, unknown
@@ -25,18 +26,22 @@ from flowvision.engine.run import Run
 from flowvision.engine.sweep import Variant
 from flowvision.io.images import short_names
 from flowvision.io.rasters import write_raster
-from flowvision.io.tables import TABLE_WRITERS, CsvWriter, row_count
+from flowvision.io.tables import TABLE_WRITERS, Columns, CsvWriter, row_count
 from flowvision.views.overlay import Thumbnail, thumbnail
 from flowvision.views.report import SHOWN_IMAGES, Preview, render_report
 
 FORMAT_VERSION = 1
 DRAFT_PREFIX = ".flowvision-draft-"
 MARKER = ".unfinished"
+OVERLOADS = "overloads"  # The output in which a search lists the places where it reached its work bound.
 
 
 @dataclass(frozen=True)
 class Written:
-    """What a run put in its folder. `failed` maps images to the cause, and `rows` counts by output."""
+    """What a run put in its folder. `rows` counts by output.
+
+    `failed` maps images to the cause, and `unexpected` to how they differ from `expect`.
+    """
 
     files: list[str]
     images: int
@@ -44,6 +49,7 @@ class Written:
     failed: dict[str, str]
     nodes: list[NodeRecord]
     previews: list[Preview]
+    unexpected: dict[str, str]
 
 
 def _raster_file(variant: Variant, stem: str) -> str:
@@ -87,15 +93,22 @@ def _exists(url: str) -> bool:
 
 class Folder:
     def __init__(
-        self, url: str | os.PathLike[str], format: str, report: bool, variants: list[Variant]
+        self,
+        url: str | os.PathLike[str],
+        format: str,
+        report: bool,
+        variants: list[Variant],
+        expectations: Expectations,
     ) -> None:
         if format not in TABLE_WRITERS:
             raise GraphError(unknown("format", format, TABLE_WRITERS))
         for name in {variant.output for variant in variants}:
-            if name in ("", "images", "image", "status", "error") or set(name) & set("/\\."):
+            if name in ("", "images", "image", "status", "error", "unexpected") or set(name) & set("/\\."):
                 raise GraphError(
                     f"an output that is written to a folder cannot be called '{name}'; rename it"
                 )
+        if expectations.limits and any(variant.choice for variant in variants):
+            raise GraphError("expect judges one choice of parameters; leave out the sweep")
         self.url, self.format, self.report, self.variants = (
             os.fspath(url).rstrip("/") or "/",
             format,
@@ -109,6 +122,8 @@ class Folder:
         self.rows: Counter[str] = Counter()
         self.failed: dict[str, str] = {}
         self.previews: list[Preview] = []
+        self.expectations = expectations
+        self.unexpected: dict[str, str] = {}
 
     def _draft_url(self, name: str) -> str:
         self.files.append(name)
@@ -150,7 +165,7 @@ class Folder:
                         run.shared_evaluation(), variant.ref, self._draft_url(_raster_file(variant, "all"))
                     )
                 elif not blueprint.axes[variant.ref.name]:
-                    self._add(variant, blocks_of(run.shared_evaluation(), variant.ref), None, None)
+                    list(self._added(variant, blocks_of(run.shared_evaluation(), variant.ref), None, None))
             for writer in self.writers.values():
                 writer.close()
             images, nodes = len(run.items.get(IMAGES, ())), node_records(run)
@@ -161,6 +176,7 @@ class Folder:
                 "seconds": time.perf_counter() - started,
                 "images": images,
                 "failed": [{"image": image, "error": cause} for image, cause in self.failed.items()],
+                "unexpected": [{"image": image, "counts": how} for image, how in self.unexpected.items()],
                 "rows": {name: self.rows[name] for name in names},
                 "nodes": [asdict(node) | {"parameters": blueprint.steps[node.name].values} for node in nodes],
             }
@@ -170,7 +186,7 @@ class Folder:
             if len(self.failed) == images > 0 and self.filesystem.exists(f"{self.path}/run.json"):
                 self.files.clear()  # Nothing came of this run, so an earlier one's results stay.
         files = [f"{self.url}/{name}" for name in self.files]
-        return Written(files, images, record["rows"], self.failed, nodes, self.previews)  # type: ignore[arg-type]
+        return Written(files, images, record["rows"], self.failed, nodes, self.previews, self.unexpected)  # type: ignore[arg-type]
 
     def _write_text(self, name: str, text: str) -> None:
         self._draft_url(name)
@@ -185,6 +201,9 @@ class Folder:
             counts = self._write_image(item, tables)
             cause = self.failed.get(item.source.name, "")
             row = {"image": item.source.name, "status": "failed" if cause else "ok", **counts, "error": cause}
+            if self.expectations.limits:
+                unmet = self.unexpected.get(item.source.name, "")
+                row |= {"status": "unexpected" if unmet else row["status"], "unexpected": unmet}
             statuses.add({name: np.array([cell]) for name, cell in row.items()})
             self.files += [] if cause else [_raster_file(variant, stems[item.number]) for variant in rasters]
         statuses.close()
@@ -196,21 +215,28 @@ class Folder:
             return counts
         blocks, pictures = item.value
         preview = Preview.of(item.source.name, pictures[0], pictures[1:]) if pictures else None
+        models: dict[str, Counter[str]] = {}
         for variant, own in zip(tables, blocks, strict=True):
-            counts[variant.output] += self._add(variant, own, item.source.name, preview)
+            for columns in self._added(variant, own, item.source.name, preview):
+                counts[variant.output] += row_count(columns)
+                if self.expectations.limits and "model" in columns and variant.output != OVERLOADS:
+                    models.setdefault(variant.output, Counter()).update(map(str, columns["model"].tolist()))
+        if self.expectations.limits and not models:
+            raise GraphError("expect needs an output with a 'model' column, and this graph has none")
+        if unmet := self.expectations.unmet(next(iter(models.values()), Counter())):
+            self.unexpected[item.source.name] = unmet
         if preview:
             preview.counts = counts
             self.previews.append(preview)
         return counts
 
-    def _add(
+    def _added(
         self, variant: Variant, blocks: Iterable[Any], image: str | None, preview: Preview | None
-    ) -> int:
-        count = 0
+    ) -> Iterator[Columns]:
+        """Write each block, and hand on its columns."""
         for block, columns in labelled_columns(blocks, image, variant):
             self.writers[variant.output].add(columns)
-            count += row_count(columns)
+            self.rows[variant.output] += row_count(columns)
             if preview:
                 preview.add(variant.output, block, columns)
-        self.rows[variant.output] += count
-        return count
+            yield columns

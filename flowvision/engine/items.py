@@ -9,7 +9,7 @@ from typing import Any, Self
 
 from flowvision.engine.blueprint import Blueprint
 from flowvision.engine.context import Context
-from flowvision.engine.errors import GraphError, StorageError
+from flowvision.engine.errors import GraphError, InputError, StorageError
 from flowvision.engine.evaluation import Evaluation
 from flowvision.engine.runners import Runner
 from flowvision.engine.sources import Source
@@ -19,6 +19,20 @@ from flowvision.engine.task import Tally
 Item = dict[str, Source]
 # Takes what is wanted from an evaluation, given the item's number. Runs where the evaluation does.
 Extract = Callable[[Evaluation, int], Any]
+
+
+class UnusableModelsError(InputError):
+    """`reasons` says, by the model's file or name, why each cannot be used."""
+
+    def __init__(self, reasons: dict[str, str]) -> None:
+        super().__init__(reasons)
+        self.reasons = reasons
+
+    def __str__(self) -> str:
+        lines = [f"{model}: {reason}" for model, reason in self.reasons.items()]
+        if len(lines) == 1:
+            return f"the model {lines[0]}"
+        return "\n  ".join([f"{len(lines)} models cannot be used:", *lines])
 
 
 @dataclass

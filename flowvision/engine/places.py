@@ -6,8 +6,10 @@ import os
 import re
 import socket
 import uuid
-from contextlib import suppress
-from typing import Any
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any, BinaryIO
 
 import fsspec
 
@@ -46,3 +48,20 @@ def remove_abandoned(filesystem: Any, prefix: str) -> None:
         for path in filesystem.ls(prefix.rpartition("/")[0], detail=False):
             if path.startswith(prefix) and is_abandoned(path.removeprefix(prefix)):
                 filesystem.rm(path, recursive=True)
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[BinaryIO]:
+    """A file to write, which takes the place of `path` only once it is whole."""
+    draft = path.with_name(f".flowvision-draft-{own_name()}")
+    try:
+        with draft.open("wb") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+    except OSError as error:
+        raise StorageError(f"cannot write {path}: {error.strerror or error}") from error
+    finally:
+        with suppress(OSError):
+            draft.unlink()

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from flowvision.engine.blueprint import IMAGES, Ref, Step
 from flowvision.engine.boxes import Grid
 from flowvision.engine.context import key_for_users
-from flowvision.engine.errors import InputError, describe
+from flowvision.engine.errors import describe
 from flowvision.engine.evaluation import Evaluation
 from flowvision.engine.history import changes
 from flowvision.engine.outcome import Begun, Outcome
@@ -71,8 +71,6 @@ class _Planner:
     def survey(self, axis: str, refs: list[Ref], all_cached: bool = False) -> None:
         names = self.run.steps_of_collection(refs)
         for result in self.run.each(axis, functools.partial(_survey, [] if all_cached else refs), []):
-            if result.error and axis != IMAGES:
-                raise InputError(f"the model {result.source.location}: {describe(result.error)}")
             if result.error:
                 self.unreadable[result.source.name] = describe(result.error)
                 continue

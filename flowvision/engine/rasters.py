@@ -17,18 +17,22 @@ Range = tuple[float, float]
 
 @dataclass(frozen=True, eq=False)
 class Patch(Value):
-    """A rectangle of a raster as the engine holds it. `valid` is None where every pixel is."""
+    """A rectangle of a raster as the engine holds it. `valid` is None where every pixel is.
+
+    Only a source's patch has `alpha`, the opacity in any unit, from which a model's outline may be taken.
+    """
 
     pixels: Array
     box: Box
     valid: Array | None = None
+    alpha: Array | None = None
 
     @classmethod
-    def of(cls, pixels: Array, box: Box, valid: Array | None = None) -> Patch:
+    def of(cls, pixels: Array, box: Box, valid: Array | None = None, alpha: Array | None = None) -> Patch:
         """A patch in which NaN and infinite pixels count as invalid too."""
         if pixels.dtype.kind == "f":
             valid = np.isfinite(pixels) if valid is None else valid & np.isfinite(pixels)
-        return cls(pixels, box, None if valid is None or valid.all() else valid)
+        return cls(pixels, box, None if valid is None or valid.all() else valid, alpha)
 
     @classmethod
     def assemble(cls, patches: list[Patch], box: Box) -> Patch:
@@ -37,20 +41,24 @@ class Patch(Value):
             return patches[0].crop(box)
         pixels = np.empty(box.shape, np.result_type(*(patch.pixels.dtype for patch in patches)))
         valid = np.ones(box.shape, bool) if any(patch.valid is not None for patch in patches) else None
+        alpha = None if patches[0].alpha is None else np.empty(box.shape, patches[0].alpha.dtype)
         for patch in patches:
             part = patch.crop(box.clip(patch.box))
             pixels[part.box.within(box)] = part.pixels
             if valid is not None and part.valid is not None:
                 valid[part.box.within(box)] = part.valid
-        return cls.of(pixels, box, valid)
+            if alpha is not None:
+                alpha[part.box.within(box)] = 0 if part.alpha is None else part.alpha
+        return cls.of(pixels, box, valid, alpha)
 
     def crop(self, box: Box) -> Patch:
         if box == self.box:
             return self
         part = box.within(self.box)
+        alpha = None if self.alpha is None else self.alpha[part]
         if self.valid is None:
-            return Patch(self.pixels[part], box)
-        return Patch.of(self.pixels[part], box, self.valid[part])
+            return Patch(self.pixels[part], box, None, alpha)
+        return Patch.of(self.pixels[part], box, self.valid[part], alpha)
 
 
 def extremes_of(pixels: Array, valid: Array | None) -> Range:

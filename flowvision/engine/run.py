@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import operator
 import os
 import tempfile
 import uuid
@@ -19,22 +18,29 @@ from flowvision.engine.errors import GraphError, InputError, StorageError, descr
 from flowvision.engine.evaluation import Evaluation
 from flowvision.engine.fingerprint import digest, package_digest
 from flowvision.engine.history import write_history
-from flowvision.engine.items import Attempt, Extract, Item, ItemResult, pair_inputs, run_batch
+from flowvision.engine.items import (
+    Attempt,
+    Extract,
+    Item,
+    ItemResult,
+    UnusableModelsError,
+    pair_inputs,
+    run_batch,
+)
+from flowvision.engine.memo import Kept, Memo, lasting_steps, made_from
 from flowvision.engine.node import DEFAULT_TILE
 from flowvision.engine.options import Options
 from flowvision.engine.outcome import Outcome
 from flowvision.engine.parts import part_of
 from flowvision.engine.places import own_name, remove_abandoned
 from flowvision.engine.runners import Runner, open_runner
-from flowvision.engine.sources import Source
+from flowvision.engine.sources import Source, Unopened
 from flowvision.engine.store import RECORD, Store
 from flowvision.engine.task import Tally, extremes_name
 
-# The latest result of each step that depends on no image: what it was made from, its outcome and its key.
-Memo = dict[str, tuple[list[object], Outcome, str]]
-
 SCRATCH_PREFIX = "flowvision-scratch-"
 LARGEST_BATCH = 8
+LARGEST_MODEL_BATCH = 64
 LARGEST_BATCHED_PIXELS = 2**24
 
 
@@ -131,27 +137,25 @@ class Run:
 
     def finish_shared_steps(self) -> None:
         """Compute the steps that run once, such as a model index."""
-        for name in self.needed:
-            if self.blueprint.axes[name] is not None:
-                continue
-            origins = self.blueprint.needed([Ref(name)])
-            made_from: list[object] = [
-                self.blueprint.steps.get(each) or self.sources[each] for each in origins
-            ]
-            remembered, outcome, key = self.memo.get(name) or ([], None, "")
-            if (
-                outcome
-                and len(remembered) == len(made_from)
-                and all(map(operator.is_, remembered, made_from))
-                and name not in self.context.forced
-            ):
-                self.tally[name, "cached"] += 1
-                self._count_as_cached(self.blueprint.steps[name])
-            else:
-                outcome, key = self._run_once(self.blueprint.steps[name])
-                if all(self.blueprint.axes[each] != IMAGES for each in origins):
-                    self.memo[name] = made_from, outcome, key
-            self.context.known[name], self.context.keys[name] = outcome, key
+        self.finish_lasting_steps()
+        for step in self.steps:
+            if self.blueprint.axes[step.name] is None and step.name not in self.context.known:
+                self.context.known[step.name], self.context.keys[step.name] = self._run_once(step)
+
+    def finish_lasting_steps(self) -> dict[str, Kept]:
+        """Compute or recall the steps that depend on no image. Of concurrent runs, one does the work."""
+        finished = {}
+        for name in lasting_steps(self.blueprint):
+            step, origins = self.blueprint.steps[name], made_from(name, self.blueprint, self.sources)
+            with self.memo.lock:
+                if name not in self.context.forced and (kept := self.memo.recall(name, origins)):
+                    self.tally[name, "cached"] += 1
+                    self._count_as_cached(step)
+                else:
+                    kept = self.memo.kept[name] = Kept(origins, *self._run_once(step))
+            finished[name] = kept
+            self.context.known[name], self.context.keys[name] = kept.outcome, kept.key
+        return finished
 
     def _run_once(self, step: Step) -> tuple[Outcome, str]:
         evaluation = self.shared_evaluation()
@@ -193,17 +197,15 @@ class Run:
     def _pool(
         self, ports: dict[str, Ref], take: Callable[[Ref, Evaluation, int], Any], count: bool = False
     ) -> dict[str, list[tuple[str, Any]]]:
-        """Something from each item of a collection, with its name. An unusable model ends the run; an
-        unusable image is left out, and is reported when the images' own outputs are made."""
+        """Something from each item of a collection, with its name. An unusable image is left out, and
+        is reported when the images' own outputs are made."""
         pools = {}
         for port, ref in ports.items():
             axis = self.blueprint.axes[ref.name] or ""
-            results = list(self.each(axis, functools.partial(take, ref), [ref] if count else []))
+            results = list(
+                self.each(axis, functools.partial(take, ref), [ref] if count else [], keys_only=not count)
+            )
             for result in results:
-                if result.error and axis != IMAGES:
-                    raise InputError(
-                        f"the model {result.source.location}: {describe(result.error)}"
-                    ) from result.error
                 if result.error:
                     self._unusable[result.number] = result.error
             if all(result.error for result in results):
@@ -229,13 +231,35 @@ class Run:
             name for name in self.blueprint.needed(refs) if name in self.blueprint.steps and axes[name] in own
         ]
 
-    def each(self, axis: str, extract: Extract, refs: Sequence[Ref]) -> Iterator[ItemResult]:
+    def each(
+        self, axis: str, extract: Extract, refs: Sequence[Ref], keys_only: bool = False
+    ) -> Iterator[ItemResult]:
         """Apply `extract` to every item of a collection, in order. `refs` are what it will ask for.
+
+        Unusable models end the run, once all have been tried.
+        """
+        unusable = []
+        for result in self.attempts(axis, extract, refs, keys_only):
+            if result.error and axis != IMAGES:
+                unusable.append((result.source.location, result.error))
+            else:
+                yield result
+        if unusable:
+            raise UnusableModelsError({place: describe(error) for place, error in unusable}) from unusable[0][
+                1
+            ]
+
+    def attempts(
+        self, axis: str, extract: Extract, refs: Sequence[Ref], keys_only: bool = False
+    ) -> Iterator[ItemResult]:
+        """Like `each`, but an unusable model too is only a result with an error.
 
         Small images go to the workers in batches. A large one, or one of too few to keep the workers
         busy, is driven from here and has its tiles and shards spread over them.
         """
         items, needed, workers = self.items.get(axis, []), self.steps_of_collection(refs), self.runner.workers
+        if keys_only and axis != IMAGES:
+            items = [{name: Unopened(source) for name, source in item.items()} for item in items]
         is_few = len(items) < 2 * workers
         largest = (
             0
@@ -244,7 +268,9 @@ class Run:
             if is_few
             else LARGEST_BATCHED_PIXELS
         )
-        size = max(min(len(items) // (4 * workers), LARGEST_BATCH), 1)
+        size = max(
+            min(len(items) // (4 * workers), LARGEST_BATCH if axis == IMAGES else LARGEST_MODEL_BATCH), 1
+        )
         # A large array is not sent to a worker only to learn that it is large.
         numbered = [
             (n, None if any(each.held_pixels > largest for each in item.values()) else item)

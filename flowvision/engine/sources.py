@@ -34,6 +34,11 @@ class Source(ABC):
         return self.name
 
     @property
+    def label(self) -> str:
+        """What the results call a model. Found without opening it."""
+        return str(self.settings.get("label") or self.name)
+
+    @property
     def settings(self) -> dict[str, Any]:
         """What becomes a model's `Template.settings`. The content digest must cover them."""
         return {}
@@ -59,6 +64,26 @@ class Source(ABC):
         return self
 
 
+class Unopened(Source):
+    """Stands for a model while only its key is wanted, since it may have to be drawn to learn its size."""
+
+    def __init__(self, source: Source) -> None:
+        self.source, self.name = source, source.name
+
+    @property
+    def location(self) -> str:
+        return self.source.location
+
+    def frame(self) -> Box:
+        return Box(0, 0, 1, 1)
+
+    def read(self, box: Box) -> Patch:
+        raise AssertionError("a key needs no pixels")
+
+    def content_digest(self, memory: Store | None) -> str:
+        return self.source.fresh().content_digest(memory)
+
+
 def is_array(value: Any) -> bool:
     return hasattr(value, "shape") and hasattr(value, "dtype") and hasattr(value, "__getitem__")
 
@@ -78,11 +103,13 @@ def image_frame(shape: tuple[int, ...], dtype: Any, name: str) -> Box:
 def grey_patch(pixels: Array, box: Box, valid: Array | None = None) -> Patch:
     """Colour becomes luma in the same dtype, and a wholly transparent pixel is invalid."""
     pixels = pixels.astype(pixels.dtype.newbyteorder("="), copy=False)
+    alpha = None
     if pixels.ndim == 3:
         if pixels.shape[2] in (2, 4):
-            valid = pixels[..., -1] > 0 if valid is None else valid & (pixels[..., -1] > 0)
+            alpha = np.ascontiguousarray(pixels[..., -1])
+            valid = alpha > 0 if valid is None else valid & (alpha > 0)
         pixels = _luma(pixels) if pixels.shape[2] >= 3 else pixels[..., 0]
-    return Patch.of(pixels, box, valid)
+    return Patch.of(pixels, box, valid, alpha)
 
 
 def _luma(colour: Array) -> Array:
@@ -136,6 +163,8 @@ class ArraySource(Source):
             patch = self.read(Box(0, top, width, min(top + band, height)))
             pixels.update(np.ascontiguousarray(patch.pixels).data)
             gaps.update(b"all" if patch.valid is None else np.packbits(patch.valid).tobytes())
+            if patch.alpha is not None:
+                gaps.update(np.ascontiguousarray(patch.alpha).data)
         settings = sorted(self.settings.items())
         return digest(pixels.hexdigest(), gaps.hexdigest(), height, width, patch.pixels.dtype.str, settings)
 

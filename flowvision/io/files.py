@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import os
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import xxhash
 from fsspec.implementations.local import LocalFileSystem
 
+from flowvision.engine.errors import FlowvisionError, InputError
 from flowvision.engine.fingerprint import digest
 from flowvision.engine.places import locate
 from flowvision.engine.store import Store
@@ -18,6 +21,17 @@ REMEMBER_FROM_BYTES = 2**22
 SETTLE_SECONDS = 2.0
 BLOCK_BYTES = 2**20
 DISK = LocalFileSystem()
+
+
+@contextmanager
+def reading() -> Iterator[None]:
+    """Each decoder has errors of its own for a damaged file."""
+    try:
+        yield
+    except (FlowvisionError, MemoryError):
+        raise
+    except Exception as error:
+        raise InputError(f"cannot be read: {getattr(error, 'strerror', None) or error}") from error
 
 
 class File:
@@ -41,7 +55,7 @@ class File:
         return [(state.st_size, state.st_ino, state.st_mtime_ns, state.st_ctime_ns) for state in states]
 
     def content_digest(self, memory: Store | None) -> str:
-        stamp = self.stamp()
+        stamp = self.stamp() if memory else []
         if memory is None or sum(size for size, *_ in stamp) < REMEMBER_FROM_BYTES:
             return self._hash()
         key = digest("file hash", self.members(), stamp)
@@ -57,7 +71,11 @@ class File:
     def _hash(self) -> str:
         content = xxhash.xxh3_128()
         for member in self.members():
-            with self.filesystem.open(member, "rb", cache_type="none") as file:
+            with (
+                open(member, "rb", 0)
+                if self.is_local
+                else self.filesystem.open(member, cache_type="none") as file
+            ):
                 while block := file.read(BLOCK_BYTES):
                     content.update(block)
                 content.update(repr((member.removeprefix(self.path), file.tell())).encode())

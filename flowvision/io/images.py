@@ -12,13 +12,13 @@ from pathlib import PurePath
 from typing import Any
 
 from flowvision.engine.boxes import Box
-from flowvision.engine.errors import FlowvisionError, InputError
+from flowvision.engine.errors import InputError
 from flowvision.engine.lazy import Input, Lazy
 from flowvision.engine.places import locate
-from flowvision.engine.rasters import Image, Patch, Raster, Template
+from flowvision.engine.rasters import Image, Patch
 from flowvision.engine.sources import ArraySource, Source, is_array
 from flowvision.engine.store import Store
-from flowvision.io.files import File
+from flowvision.io.files import File, reading
 from flowvision.io.formats import OUTPUT_ATTRIBUTE, SUFFIXES, ZARR_MARKERS, open_reader
 from flowvision.io.formats.base import Reader
 
@@ -30,45 +30,47 @@ class ImageFile(Source):
 
     def __init__(self, url: str, name: str) -> None:
         self.url, self.name, self._shown = url, name, name
-        self._opened: tuple[File, Reader] | None = None
+        self._file: File | None = None
+        self._reader: Reader | None = None
         self._stamp: object = None
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_opened": None}
+        return vars(self) | {"_file": None, "_reader": None}
 
     @property
     def location(self) -> str:
         return self._shown
 
     @contextmanager
-    def _reading(self, check: bool = True) -> Iterator[tuple[File, Reader]]:
-        try:
-            if (opened := self._opened) is None:
+    def _reading(self, check: bool = True) -> Iterator[File]:
+        with reading():
+            if (file := self._file) is None:
                 file = File(self.url)
                 self._stamp = self._stamp or file.is_folder or file.stamp()
-                opened = file, open_reader(file)
-                with _opening:
-                    opened = self._opened = self._opened or opened
-            yield opened
+                self._file = file
+            yield file
             # Otherwise new pixels could be cached under the hash of the old.
             # A Zarr store has too many files to look at for each tile.
-            if check and not opened[0].is_folder and opened[0].stamp() != self._stamp:
+            if check and not file.is_folder and file.stamp() != self._stamp:
                 raise InputError("the file changed while it was being read")
-        except (FlowvisionError, MemoryError):
-            raise
-        except Exception as error:
-            raise InputError(f"cannot be read: {getattr(error, 'strerror', None) or error}") from error
+
+    def _opened(self, file: File) -> Reader:
+        if (reader := self._reader) is None:
+            reader = open_reader(file)
+            with _opening:
+                reader = self._reader = self._reader or reader
+        return reader
 
     def frame(self) -> Box:
-        with self._reading(check=False) as (_, reader):
-            return reader.frame
+        with self._reading(check=False) as file:
+            return self._opened(file).frame
 
     def read(self, box: Box) -> Patch:
-        with self._reading() as (_, reader):
-            return reader.read(box)
+        with self._reading() as file:
+            return self._opened(file).read(box)
 
     def content_digest(self, memory: Store | None) -> str:
-        with self._reading() as (file, _):
+        with self._reading() as file:
             return file.content_digest(memory)
 
     def fresh(self) -> Source:
@@ -80,44 +82,37 @@ def read(images: Any) -> Lazy:
 
     Colour becomes grey. Transparent, NaN and no-data pixels are invalid.
     """
-    return Lazy(Input(Image, find_sources(images, Image)))
+    return Lazy(Input(Image, find_images(images)))
 
 
-def read_models(models: Any) -> Lazy:
-    """A lazy set of templates, given as for `read`, or as a dict from name to file or array."""
-    return Lazy(Input(Template, find_sources(models, Template)))
+def as_entries(given: Any) -> list[tuple[str, Any]]:
+    """One thing or several, each with the name that it gets if it is an array."""
+    if isinstance(given, str | os.PathLike | Source) or is_array(given) or not isinstance(given, Iterable):
+        return [("array", given)]
+    return [(f"array{number}", each) for number, each in enumerate(given)]
 
 
-def find_sources(given: Any, kind: type[Raster], repeats: bool = False) -> tuple[Source, ...]:
-    """Images are named by their path as given, and models by their stem. Nothing is opened.
+def find_images(given: Any, repeats: bool = False) -> tuple[Source, ...]:
+    """Images are named by their path as given. Nothing is opened.
 
     A file that is given twice counts once, unless `repeats` is set.
     """
+    found: dict[object, Source] = {}
     if isinstance(given, Mapping):
-        named = [(str(name), find_source(each)) for name, each in given.items()]
+        for name, each in given.items():
+            found[name] = find_source(each)
+            found[name].name = str(name)
     else:
-        is_one = (
-            isinstance(given, str | os.PathLike | Source)
-            or is_array(given)
-            or not isinstance(given, Iterable)
-        )
-        found: dict[object, Source] = {}
-        for number, each in enumerate([given] if is_one else given):
-            for source in _sources(each, "array" if is_one else f"array{number}"):
+        for array_name, each in as_entries(given):
+            for source in sources_in(each, array_name):
                 found.setdefault(len(found) if repeats else getattr(source, "url", len(found)), source)
-        if not (named := [(source.name, source) for source in found.values()]):
-            raise InputError(f"no {'models' if kind is Template else 'images'} were given")
-        if kind is Template:
-            named = list(zip(short_names(list(found.values())), found.values(), strict=True))
-    for name, source in named:
-        source.name = name
-    return tuple(
-        source for _, source in (sorted(named, key=lambda pair: pair[0]) if kind is Template else named)
-    )
+    if not found:
+        raise InputError("no images were given")
+    return tuple(found.values())
 
 
 def find_source(given: Any) -> Source:
-    if len(sources := _sources(given, "array")) != 1:
+    if len(sources := sources_in(given, "array")) != 1:
         raise InputError(f"{given} holds {len(sources)} images where one is needed")
     return sources[0]
 
@@ -141,7 +136,8 @@ def short_names(sources: Sequence[Source]) -> list[str]:
         depths = longer
 
 
-def _sources(given: Any, array_name: str) -> list[Source]:
+def sources_in(given: Any, array_name: str, suffixes: tuple[str, ...] = SUFFIXES) -> list[Source]:
+    """Of a folder or a glob, the files with these `suffixes`."""
     if isinstance(given, Source):
         return [copy.copy(given)]
     if is_array(given):
@@ -150,7 +146,7 @@ def _sources(given: Any, array_name: str) -> list[Source]:
         raise InputError(f"an image is a path, a URL or an array, not {given!r:.60}")
     text = os.fspath(given)
     try:
-        paths = _expand(text)
+        paths = _expand(text, suffixes)
     except Exception as error:  # Each remote store has errors of its own.
         raise InputError(f"{text}: {error}") from None
     # Workers may have another working folder; and bytes that are not text cannot go into a table.
@@ -163,7 +159,7 @@ def _sources(given: Any, array_name: str) -> list[Source]:
     ]
 
 
-def _expand(text: str) -> list[str]:
+def _expand(text: str, suffixes: tuple[str, ...]) -> list[str]:
     is_url = "://" in text
     if not is_url and os.path.isfile(text := os.path.expanduser(text)):
         return [text]
@@ -182,7 +178,7 @@ def _expand(text: str) -> list[str]:
         if depth and entry.rpartition("/")[2].startswith("."):
             return []
         if not is_folder:
-            return [entry] if entry.lower().endswith(SUFFIXES) else []
+            return [entry] if entry.lower().endswith(suffixes) else []
         for marker in ZARR_MARKERS:
             if filesystem.isfile(f"{entry}/{marker}"):
                 # An earlier run's results count as images only if their own folder is given.

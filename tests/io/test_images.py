@@ -14,7 +14,8 @@ from PIL import Image
 
 import flowvision as fv
 from flowvision.io.formats.tiff import TiffReader
-from flowvision.io.images import find_sources
+from flowvision.io.images import find_images
+from flowvision.io.models.finding import find_models
 from tests.scenes import blobs, save
 
 GREY = blobs((300, 170))
@@ -147,8 +148,8 @@ def test_folders_globs_and_names():
         save(path, GREY)
     Path("in/Thumbs.db").write_text("stray")
 
-    def names(given, kind=fv.Image):
-        return [source.name for source in find_sources(given, kind)]
+    def names(given, find=find_images):
+        return [source.name for source in find(given)]
 
     assert names("in") == ["in/a/part.png", "in/b/[1].PNG", "in/b/part.bmp", "in/b/part.png"]
     assert names(["in/*/part.png", "in/a", "in/b/[1].PNG"]) == [
@@ -156,8 +157,8 @@ def test_folders_globs_and_names():
         "in/b/part.png",
         "in/b/[1].PNG",
     ]
-    assert names("in/*/part.png", fv.Template) == ["a/part", "b/part"]
-    assert names("in/b", fv.Template) == ["[1]", "part.bmp", "part.png"]
+    assert names("in/*/part.png", find_models) == ["a/part", "b/part"]
+    assert names("in/b", find_models) == ["[1]", "part.bmp", "part.png"]
 
 
 def test_what_cannot_be_read_is_refused_with_the_cause():

@@ -137,4 +137,4 @@ class TiffReader:
             if pixels.dtype.kind == "i"
             else 1
         )
-        return Patch(white - patch.pixels, box, patch.valid)
+        return Patch(white - patch.pixels, box, patch.valid, patch.alpha)

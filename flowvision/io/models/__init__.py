@@ -1,0 +1,1 @@
+"""Models as templates: from pictures, DXF and SVG drawings, and model-set files."""
