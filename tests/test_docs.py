@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 import flowvision as fv
+from flowvision.io.models.model_set import read_model_set
 from tests.scenes import blobs
 
 PAGES = sorted((Path(__file__).parents[1] / "docs").glob("*.md"))
@@ -13,6 +14,9 @@ PAGES = sorted((Path(__file__).parents[1] / "docs").glob("*.md"))
 
 def blocks(page, language):
     return re.findall(rf"```{language}\n(.*?)```", page.read_text("utf-8"), re.DOTALL)
+
+
+TOML = [text for page in PAGES for text in blocks(page, "toml")]
 
 
 @pytest.mark.parametrize(
@@ -24,10 +28,18 @@ def test_python_examples(page):
     assert namespace["fv"] is fv
 
 
-@pytest.mark.parametrize("text", [text for page in PAGES for text in blocks(page, "toml")])
+@pytest.mark.parametrize("text", [text for text in TOML if "[nodes" in text])
 def test_graph_file_examples(text):
     Path("example.toml").write_text(text)
     assert all(
         table.sizes["row"]
         for table in fv.load("example.toml").run(images=blobs((200, 200), sigma=6)).values()
     )
+
+
+@pytest.mark.parametrize("text", [text for text in TOML if "[nodes" not in text])
+def test_model_set_examples(text):
+    Path("example.toml").write_text(text)
+    models, problems = read_model_set("example.toml")
+    assert models
+    assert not problems

@@ -67,6 +67,16 @@ def plan(context: click.Context, arguments: tuple[str, ...]) -> None:
     invoke(context, list(arguments), RUN_OPTIONS, plan_graph)
 
 
+@main.command(context_settings=PASS_ON)
+@click.argument("arguments", nargs=-1, type=click.UNPROCESSED)
+@click.pass_context
+def models(context: click.Context, arguments: tuple[str, ...]) -> None:
+    """Show what is extracted from each model, or why it cannot be used."""
+    from flowvision.cli.models import show_models
+
+    show_models(context, list(arguments))
+
+
 @main.command()
 @click.argument("graph")
 @click.option(

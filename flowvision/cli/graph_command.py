@@ -57,7 +57,7 @@ def invoke(
             [*others, *(p for p in blueprint.parameters if "." not in p and p not in KEPT_FLAGS)]
         )
     }
-    options = [_own_option(graph, key, name) for key, name in own.items()]
+    options = [own_option(graph, key, name) for key, name in own.items()]
     taken = {flag for option in options for flag in option.opts}
     params = [click.Argument(["graph"]), click.Argument(["images"], nargs=-1), *options]
     params += [option for option in common() if not taken & set(option.opts)]
@@ -68,14 +68,14 @@ def invoke(
     given: dict[str, Any] = {}
     for key, name in own.items():
         if (value := values[key]) not in (None, ()):
-            given[name] = value if name in others else _parse(value)
+            given[name] = value if name in others else parse_value(value)
     if main:
         if not values["images"]:
             raise click.UsageError("give at least one image, folder or glob after the graph", context)
         given[main] = values["images"]
-    given |= {setting: _parse(text) for setting, text in _pairs(values["set"], "--set")}
+    given |= {setting: parse_value(text) for setting, text in _pairs(values["set"], "--set")}
     sweep = {
-        setting: [_parse(each) for each in text.split(",")]
+        setting: [parse_value(each) for each in text.split(",")]
         for setting, text in _pairs(values["sweep"], "--sweep")
     }
     action(graph.bind(given), sweep, values)
@@ -85,7 +85,7 @@ def _flag(name: str) -> str:
     return f"--{name.replace('_', '-')}"
 
 
-def _own_option(graph: Graph, key: str, name: str) -> click.Option:
+def own_option(graph: Graph, key: str, name: str) -> click.Option:
     blueprint = graph.blueprint
     if name in blueprint.inputs:
         help = f"The graph's input '{name}': files, folders or globs."
@@ -118,7 +118,7 @@ def _pairs(texts: Sequence[str], option: str) -> list[list[str]]:
     return [text.split("=", 1) for text in texts]
 
 
-def _parse(text: str) -> Any:
+def parse_value(text: str) -> Any:
     """The node's declaration converts plain text; a list or a quoted string is written as in TOML."""
     if text.startswith(("[", "{", '"')):
         try:

@@ -154,12 +154,19 @@ def _progress() -> Iterator[Progress]:
         yield show
 
 
-def write_with_progress(graph: Graph, out: str, **named: Any) -> Written:
+@contextmanager
+def reporting() -> Iterator[Progress]:
+    """The setting for work that takes a while."""
     if threading.current_thread() is threading.main_thread():
         # A batch system's request to stop cleans up as Ctrl-C does.
         signal.signal(signal.SIGTERM, signal.default_int_handler)
     notice = "Compiling kernels. This happens once, and takes up to a minute."
     with _progress() as progress, announcing_compilation(lambda: click.echo(notice, err=True)):
+        yield progress
+
+
+def write_with_progress(graph: Graph, out: str, **named: Any) -> Written:
+    with reporting() as progress:
         return graph.write(out, options={**named.pop("options", {}), "progress": progress}, **named)
 
 

@@ -7,20 +7,21 @@ import os
 import time
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from importlib.metadata import version
 from typing import Any
 
 import numpy as np
 
+from flowvision.delivery.crops import write_crops
+from flowvision.delivery.draft import MARKER, Draft
 from flowvision.delivery.expectations import Expectations
 from flowvision.delivery.rows import NodeRecord, blocks_of, labelled_columns, node_records
 from flowvision.engine.blueprint import IMAGES, Ref
 from flowvision.engine.errors import GraphError, StorageError, describe, unknown
 from flowvision.engine.evaluation import Evaluation
 from flowvision.engine.items import ItemResult
-from flowvision.engine.places import locate, own_name, remove_abandoned
+from flowvision.engine.places import locate
 from flowvision.engine.rasters import Image
 from flowvision.engine.run import Run
 from flowvision.engine.sweep import Variant
@@ -29,10 +30,9 @@ from flowvision.io.rasters import write_raster
 from flowvision.io.tables import TABLE_WRITERS, Columns, CsvWriter, row_count
 from flowvision.views.overlay import Thumbnail, thumbnail
 from flowvision.views.report import SHOWN_IMAGES, Preview, render_report
+from flowvision.vision.verification.align import Crops
 
 FORMAT_VERSION = 1
-DRAFT_PREFIX = ".flowvision-draft-"
-MARKER = ".unfinished"
 OVERLOADS = "overloads"  # The output in which a search lists the places where it reached its work bound.
 
 
@@ -52,9 +52,13 @@ class Written:
     unexpected: dict[str, str]
 
 
-def _raster_file(variant: Variant, stem: str) -> str:
+def _place(variant: Variant, stem: str) -> str:
     choice = "".join(f"_{key}={cell}".replace("/", "-") for key, cell in variant.choice.items())
-    return f"{variant.output}/{stem}{choice}.ome.zarr"
+    return f"{variant.output}/{stem}{choice}"
+
+
+def _raster_file(variant: Variant, stem: str) -> str:
+    return f"{_place(variant, stem)}.ome.zarr"
 
 
 @dataclass(frozen=True)
@@ -109,60 +113,33 @@ class Folder:
                 )
         if expectations.limits and any(variant.choice for variant in variants):
             raise GraphError("expect judges one choice of parameters; leave out the sweep")
-        self.url, self.format, self.report, self.variants = (
-            os.fspath(url).rstrip("/") or "/",
-            format,
-            report,
-            variants,
-        )
-        self.filesystem, self.path = locate(self.url)
-        self.draft = f"{self.path}/{DRAFT_PREFIX}{own_name()}"
-        self.draft_url = self.filesystem.unstrip_protocol(self.draft).removeprefix("file://")
-        self.files: list[str] = []
+        self.draft, self.format, self.report, self.variants = Draft(url), format, report, variants
         self.rows: Counter[str] = Counter()
         self.failed: dict[str, str] = {}
         self.previews: list[Preview] = []
         self.expectations = expectations
         self.unexpected: dict[str, str] = {}
 
-    def _draft_url(self, name: str) -> str:
-        self.files.append(name)
-        return f"{self.draft_url}/{name}"
-
-    @contextmanager
-    def _drafting(self) -> Iterator[None]:
-        try:
-            self.filesystem.makedirs(self.draft, exist_ok=True)
-            remove_abandoned(self.filesystem, f"{self.path}/{DRAFT_PREFIX}")
-            self.filesystem.pipe_file(f"{self.draft}/{MARKER}", b"")
-            try:
-                yield
-                for name in self.files:
-                    target = f"{self.path}/{name}"
-                    if name.endswith(".zarr") and self.filesystem.exists(target):
-                        self.filesystem.rm(target, recursive=True)
-                    self.filesystem.makedirs(target.rpartition("/")[0], exist_ok=True)
-                    self.filesystem.mv(f"{self.draft}/{name}", target, recursive=True)
-            finally:
-                self.filesystem.rm(self.draft, recursive=True)
-        except OSError as error:
-            raise StorageError(f"cannot write to {self.url}: {error.strerror or error}") from error
-
     def write(self, run: Run) -> Written:
         started, blueprint = time.perf_counter(), run.blueprint
         rasters = [variant for variant in self.variants if blueprint.is_raster(variant.ref)]
         tables = [variant for variant in self.variants if variant not in rasters]
-        with self._drafting():
+        with self.draft.opened():
+            cropped = dict.fromkeys(each.output for each in tables if blueprint.kind(each.ref) is Crops)
+            for name in cropped:
+                self.draft.reserve_pictures(name)
             run.finish_shared_steps()
             names = dict.fromkeys(variant.output for variant in tables)
             self.writers = {
-                name: TABLE_WRITERS[self.format](self._draft_url(f"{name}.{self.format}")) for name in names
+                name: TABLE_WRITERS[self.format](self.draft.reserve(f"{name}.{self.format}"))
+                for name in names
             }
-            self._write_images(run, tables, rasters)
+            sources = [next(iter(item.values())) for item in run.items.get(IMAGES, ())]
+            self._write_images(run, tables, rasters, short_names(sources) if rasters or cropped else [])
             for variant in self.variants:
                 if not blueprint.axes[variant.ref.name] and variant in rasters:
                     write_raster(
-                        run.shared_evaluation(), variant.ref, self._draft_url(_raster_file(variant, "all"))
+                        run.shared_evaluation(), variant.ref, self.draft.reserve(_raster_file(variant, "all"))
                     )
                 elif not blueprint.axes[variant.ref.name]:
                     list(self._added(variant, blocks_of(run.shared_evaluation(), variant.ref), None, None))
@@ -183,32 +160,35 @@ class Folder:
             if self.report:
                 self._write_text("report.html", render_report(blueprint, record, self.previews))
             self._write_text("run.json", json.dumps(record, indent=2, default=str))
-            if len(self.failed) == images > 0 and self.filesystem.exists(f"{self.path}/run.json"):
-                self.files.clear()  # Nothing came of this run, so an earlier one's results stay.
-        files = [f"{self.url}/{name}" for name in self.files]
+            if len(self.failed) == images > 0 and self.draft.filesystem.exists(f"{self.draft.path}/run.json"):
+                self.draft.files.clear()  # Nothing came of this run, so an earlier one's results stay.
+        files = [f"{self.draft.url}/{name}" for name in self.draft.files]
         return Written(files, images, record["rows"], self.failed, nodes, self.previews, self.unexpected)  # type: ignore[arg-type]
 
     def _write_text(self, name: str, text: str) -> None:
-        self._draft_url(name)
-        self.filesystem.pipe_file(f"{self.draft}/{name}", text.encode())
+        self.draft.reserve(name)
+        self.draft.write(name, text.encode())
 
-    def _write_images(self, run: Run, tables: list[Variant], rasters: list[Variant]) -> None:
+    def _write_images(
+        self, run: Run, tables: list[Variant], rasters: list[Variant], stems: list[str]
+    ) -> None:
         tables, rasters = ([v for v in each if run.blueprint.axes[v.ref.name]] for each in (tables, rasters))
-        stems = short_names([next(iter(item.values())) for item in run.items[IMAGES]]) if rasters else []
-        take = _Take(tables, rasters, self.draft_url, stems, SHOWN_IMAGES * self.report)
-        statuses = CsvWriter(self._draft_url("images.csv"))
+        take = _Take(tables, rasters, self.draft.folder_url, stems, SHOWN_IMAGES * self.report)
+        statuses = CsvWriter(self.draft.reserve("images.csv"))
         for item in run.each(IMAGES, take, [variant.ref for variant in tables + rasters]):
-            counts = self._write_image(item, tables)
+            counts = self._write_image(item, tables, stems[item.number] if stems else "")
             cause = self.failed.get(item.source.name, "")
             row = {"image": item.source.name, "status": "failed" if cause else "ok", **counts, "error": cause}
             if self.expectations.limits:
                 unmet = self.unexpected.get(item.source.name, "")
                 row |= {"status": "unexpected" if unmet else row["status"], "unexpected": unmet}
             statuses.add({name: np.array([cell]) for name, cell in row.items()})
-            self.files += [] if cause else [_raster_file(variant, stems[item.number]) for variant in rasters]
+            self.draft.files += (
+                [] if cause else [_raster_file(variant, stems[item.number]) for variant in rasters]
+            )
         statuses.close()
 
-    def _write_image(self, item: ItemResult, tables: list[Variant]) -> dict[str, int]:
+    def _write_image(self, item: ItemResult, tables: list[Variant], stem: str) -> dict[str, int]:
         counts = dict.fromkeys((variant.output for variant in tables), 0)
         if item.error:
             self.failed[item.source.name] = describe(item.error)
@@ -217,7 +197,7 @@ class Folder:
         preview = Preview.of(item.source.name, pictures[0], pictures[1:]) if pictures else None
         models: dict[str, Counter[str]] = {}
         for variant, own in zip(tables, blocks, strict=True):
-            for columns in self._added(variant, own, item.source.name, preview):
+            for columns in self._added(variant, own, item.source.name, preview, stem):
                 counts[variant.output] += row_count(columns)
                 if self.expectations.limits and "model" in columns and variant.output != OVERLOADS:
                     models.setdefault(variant.output, Counter()).update(map(str, columns["model"].tolist()))
@@ -231,10 +211,17 @@ class Folder:
         return counts
 
     def _added(
-        self, variant: Variant, blocks: Iterable[Any], image: str | None, preview: Preview | None
+        self,
+        variant: Variant,
+        blocks: Iterable[Any],
+        image: str | None,
+        preview: Preview | None,
+        stem: str = "all",
     ) -> Iterator[Columns]:
         """Write each block, and hand on its columns."""
         for block, columns in labelled_columns(blocks, image, variant):
+            if isinstance(block, Crops):
+                columns = write_crops(block, columns, self.draft, _place(variant, stem))
             self.writers[variant.output].add(columns)
             self.rows[variant.output] += row_count(columns)
             if preview:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from flowvision.delivery.crops import stack_crops
 from flowvision.delivery.rows import (
     NodeRecord,
     labelled_columns,
@@ -27,6 +28,7 @@ from flowvision.engine.sweep import Variant
 from flowvision.engine.task import Task, Workspace
 from flowvision.engine.values import Array, Value
 from flowvision.io.tables import join_columns
+from flowvision.vision.verification.align import Crops
 
 if TYPE_CHECKING:
     import xarray
@@ -115,6 +117,8 @@ def _dataset(parts: list[Part]) -> xarray.Dataset:
     variables = {name: xarray.Variable("row", column, fastpath=True) for name, column in columns.items()}
     swept = list(columns)[len(columns) - len(parts[0][1].choice) :]
     coordinates = {name: variables.pop(name) for name in swept}
+    if isinstance(parts[0][2], Crops):
+        variables["pixels"] = xarray.Variable(("row", "v", "u"), stack_crops([value for *_, value in parts]))
     return xarray.Dataset(variables, coordinates)
 
 

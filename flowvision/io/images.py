@@ -19,7 +19,7 @@ from flowvision.engine.rasters import Image, Patch
 from flowvision.engine.sources import ArraySource, Source, is_array
 from flowvision.engine.store import Store
 from flowvision.io.files import File, reading
-from flowvision.io.formats import OUTPUT_ATTRIBUTE, SUFFIXES, ZARR_MARKERS, open_reader
+from flowvision.io.formats import OUTPUT_ATTRIBUTE, OUTPUT_MARKER, SUFFIXES, ZARR_MARKERS, open_reader
 from flowvision.io.formats.base import Reader
 
 _opening = threading.Lock()
@@ -119,7 +119,9 @@ def find_source(given: Any) -> Source:
 
 def short_names(sources: Sequence[Source]) -> list[str]:
     """Stems, lengthened by their folders, and then by their suffixes, only where they would collide."""
-    paths = [PurePath(getattr(getattr(source, "source", source), "url", source.name)) for source in sources]
+    urls = [getattr(getattr(source, "source", source), "url", source.name) for source in sources]
+    # A name from a dict can be any text, and must not lead out of the folder that it is used in.
+    paths = [PurePath(*[part for part in PurePath(url).parts if part != ".."] or ["image"]) for url in urls]
     stems = [path.with_suffix("") for path in paths]
     twins = Counter(stems)
     parts = [(path if twins[stem] > 1 else stem).parts for path, stem in zip(paths, stems, strict=True)]
@@ -185,6 +187,8 @@ def _expand(text: str, suffixes: tuple[str, ...]) -> list[str]:
                 is_result = OUTPUT_ATTRIBUTE.encode() in filesystem.cat_file(f"{entry}/{marker}")
                 return [] if is_result and depth > entry.endswith(".ome.zarr") else [entry]
         entries = sorted(filesystem.ls(entry, detail=True), key=lambda each: each["name"])
+        if depth and any(each["name"].endswith(f"/{OUTPUT_MARKER}") for each in entries):
+            return []
         inner = [(each["name"].rstrip("/"), each["type"] == "directory") for each in entries]
         return [image for name, kind in inner if name != entry for image in images_in(name, kind, depth + 1)]
 

@@ -7,6 +7,7 @@ PHOTO_SUFFIXES = (".bmp", ".gif", ".jp2", ".jpeg", ".jpg", ".pbm", ".pgm", ".png
 SUFFIXES = (*PHOTO_SUFFIXES, ".btf", ".npy", ".svs", ".tf8", ".tif", ".tiff")
 START_BYTES = 2**20  # Most photographs fit, and are then read only once.
 OUTPUT_ATTRIBUTE = "flowvision_output"  # Marks the Zarr stores that runs write, with their format version.
+OUTPUT_MARKER = ".flowvision-output"  # A file that marks their folders of pictures.
 ZARR_MARKERS = ("zarr.json", ".zarray", ".zgroup")
 
 

@@ -64,7 +64,7 @@ def _load(content: bytes) -> Any:
         if content.startswith(b"AutoCAD Binary DXF"):
             document = Document.load(binary_tags_loader(content))
         else:
-            document, _ = recover.read(io.BytesIO(content))
+            document, _ = recover.read(io.BytesIO(b"\n".join(map(bytes.rstrip, content.splitlines()))))
     except DXFError as error:
         raise InputError(f"not a valid DXF file: {error}") from None
     # The library mends a file that is cut short, but then some of the outline is missing.
