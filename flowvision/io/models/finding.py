@@ -40,8 +40,8 @@ def find_models(given: Any) -> tuple[Source, ...]:
                 named += _members(os.path.expanduser(each))
                 continue
             for source in _sources(each, array_name):
-                is_plain_file = isinstance(each, str | os.PathLike)
-                unnamed.setdefault(source.source.url if is_plain_file else len(unnamed), source)  # type: ignore[attr-defined]
+                url = getattr(getattr(source, "source", None), "url", None)
+                unnamed.setdefault(url if isinstance(each, str | os.PathLike) else len(unnamed), source)
     for name, source in zip(short_names(list(unnamed.values())), unnamed.values(), strict=True):
         source.name = name
     if not (models := sorted([*named, *unnamed.values()], key=lambda source: source.name)):
@@ -88,7 +88,8 @@ def _sources(given: Any, array_name: str) -> list[Source]:
         settings = model.settings
         if isinstance(source, ArraySource) and source.settings:
             settings = check_keys(ModelSettings, source.settings) | settings
-        is_drawing = isinstance(source, ImageFile) and source.url.lower().endswith(DRAWING_SUFFIXES)
-        origin = DrawingFile(source.url, source.name) if is_drawing else source  # type: ignore[attr-defined]
+        origin: Source | DrawingFile = source
+        if isinstance(source, ImageFile) and source.url.lower().endswith(DRAWING_SUFFIXES):
+            origin = DrawingFile(source.url, source.name)
         found.append(ModelSource(origin, mask, model.preparation, settings))
     return found

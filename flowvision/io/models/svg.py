@@ -8,6 +8,7 @@ from __future__ import annotations
 import itertools
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any, NamedTuple
 from xml.etree import ElementTree
 
@@ -177,8 +178,10 @@ def _own_styles(root: Element) -> dict[Element, Style]:
     matcher = cssselect2.Matcher()
     for sheet in (element.text or "" for element in root.iter() if _tag(element) == "style"):
         for rule in tinycss2.parse_stylesheet(sheet):
-            if rule.type == "qualified-rule":
-                for selector in cssselect2.compile_selector_list(rule.prelude):
+            # CSS passes over a rule whose selector is not understood.
+            with suppress(cssselect2.SelectorError):
+                is_rule = rule.type == "qualified-rule"
+                for selector in cssselect2.compile_selector_list(rule.prelude) if is_rule else ():
                     matcher.add_selector(selector, _declarations(rule.content))
     styles, elements = {}, Allowance("elements", MOST_ELEMENTS)
     for wrapper in cssselect2.ElementWrapper.from_xml_root(root).iter_subtree():
@@ -273,6 +276,7 @@ class _Walk:
         grey, is_stroked = _grey(style, "fill"), _grey(style, "stroke") is not None and not is_dashed
         if style["visibility"] != "visible" or (grey is None and not is_stroked):
             return
+        self.points.spend(len(own.get("d", own.get("points", ""))))  # Parsing is the slow part.
         try:
             figure = SHAPES[tag]({key: own[key] for key in GEOMETRY & own.keys()})
         except (ValueError, TypeError, IndexError):

@@ -34,7 +34,7 @@ def plate(z):
         f'<path style="fill: white; fill-rule: evenodd" d="{PLATE}{HOLE}"/>',
         f'<g fill="white" stroke="black">{RECT}/>{CIRCLE}/></g>',
         f'{RECT}/><g fill="none" stroke="red">{RECT}/>{CIRCLE}/></g>',
-        f'<g class="cut">{RECT}/>{CIRCLE}/></g><style>.cut > * {{fill: none; stroke: red}}</style>',
+        f'<g class="cut">{RECT}/>{CIRCLE}/></g><style>:-odd{{}} .cut > * {{fill:none; stroke:red}}</style>',
         '<g stroke="black"><line x1="90" y1="60" x2="10.02" y2="60"/><path d="M10 10H90M90 60V10"/>'
         f'<polyline points="10,10 10,60"/>{CIRCLE} fill="none"/></g>',
         f'<path d="M10 10h41.3v50H10z"/><path d="M51.3 10H90v50H51.3z"/>{CIRCLE} fill="white"/>',
