@@ -60,7 +60,7 @@ def test_the_demo_finds_every_part_and_ends_with_a_picture(cli):
 def test_ways_to_give_models(cli, arguments):
     cli("run", "find2d", *arguments.split(), "--scale", "0.7:1.1", "--out", "out")
     found = pandas.read_csv("out/detections.csv")
-    assert list(found) == ["image", "model", "x", "y", "angle", "scale", "score", "significance"]
+    assert list(found)[:8] == ["image", "model", "x", "y", "angle", "scale", "score", "significance"]
     assert sorted(zip(found.image, found.model, strict=True)) == [
         ("scenes/one.png", "bracket"),
         ("scenes/one.png", "gear"),

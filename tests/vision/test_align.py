@@ -89,3 +89,7 @@ def test_a_folder_that_no_run_wrote_is_left_alone(graph):
     with pytest.raises(fv.StorageError, match="no run wrote"):
         graph.write("out", images=SCENE)
     assert os.listdir("out/crops") == ["mine.txt"]
+
+
+def test_the_graph_offers_every_option_of_find2d(graph):
+    assert fv.load("find2d").blueprint.parameters.keys() <= graph.blueprint.parameters.keys()

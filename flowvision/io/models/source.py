@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+from pathlib import PurePath
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from flowvision.engine.boxes import Box
 from flowvision.engine.errors import InputError
 from flowvision.engine.fingerprint import digest
 from flowvision.engine.rasters import Patch, Template
-from flowvision.engine.sources import Source
+from flowvision.engine.sources import ArraySource, Source
 from flowvision.engine.store import Store
 from flowvision.engine.values import Array
 from flowvision.io.models.drawing_file import DrawingFile
@@ -43,8 +44,10 @@ class ModelSource(Source):
 
     @property
     def location(self) -> str:
-        place = self.source.location
-        return place if self.name in place else f"{self.name} ({place})"
+        """A file's path, with the model's name if a model set or a dict gave it another."""
+        place = self.name if isinstance(self.source, ArraySource) else self.source.location
+        is_told = PurePath(self.name).name in (PurePath(place).stem, PurePath(place).name)
+        return place if is_told else f"{self.name} ({place})"
 
     @property
     def label(self) -> str:
