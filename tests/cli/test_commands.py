@@ -65,7 +65,13 @@ def test_ways_to_give_models(cli, arguments):
         ("scenes/one.png", "bracket"),
         ("scenes/one.png", "gear"),
     ]
-    assert sorted(os.listdir("out")) == ["detections.csv", "images.csv", "report.html", "run.json"]
+    assert sorted(os.listdir("out")) == [
+        "detections.csv",
+        "images.csv",
+        "overloads.csv",
+        "report.html",
+        "run.json",
+    ]
     assert len(pandas.read_csv("out/images.csv")) == 1
 
 
