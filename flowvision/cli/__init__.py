@@ -23,7 +23,9 @@ class Commands(click.Group):
             is_from_a_node = any(note.startswith("in node") for note in getattr(error, "__notes__", ()))
             if not isinstance(error, FlowvisionError) and not is_from_a_node:
                 raise
-            raise click.ClickException(describe(error)) from error
+            # An error that lists models keeps its lines.
+            is_plain = isinstance(error, FlowvisionError) and not hasattr(error, "__notes__")
+            raise click.ClickException(str(error) if is_plain else describe(error)) from error
 
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
@@ -63,6 +65,16 @@ def plan(context: click.Context, arguments: tuple[str, ...]) -> None:
     from flowvision.cli.running import RUN_OPTIONS, plan_graph
 
     invoke(context, list(arguments), RUN_OPTIONS, plan_graph)
+
+
+@main.command(context_settings=PASS_ON)
+@click.argument("arguments", nargs=-1, type=click.UNPROCESSED)
+@click.pass_context
+def models(context: click.Context, arguments: tuple[str, ...]) -> None:
+    """Show what is extracted from each model, or why it cannot be used."""
+    from flowvision.cli.models import show_models
+
+    show_models(context, list(arguments))
 
 
 @main.command()

@@ -9,12 +9,12 @@ from typing import Any
 
 import click
 
-from flowvision.engine.blueprint import Blueprint, Ref
+from flowvision.engine.blueprint import Ref
 from flowvision.engine.errors import GraphError
 from flowvision.graph import Graph, load
 
 # A parameter of one of these names is set with --set. Any other takes the flag from a common option.
-KEPT_FLAGS = ("format", "help", "no_cache", "no_report", "out", "plugin", "set", "sweep")
+KEPT_FLAGS = ("expect", "format", "help", "no_cache", "no_report", "out", "plugin", "set", "sweep")
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 # Takes the bound graph, the sweep, and the values of the common options.
 Action = Callable[[Graph, dict[str, list[Any]], dict[str, Any]], None]
@@ -41,7 +41,7 @@ def invoke(
     )
     summary = context.command.help or ""
     if not first.args or first.args[0].startswith("-"):
-        more = "GRAPH is a ready graph's name or a TOML file. Add --help after it for its own options."
+        more = "GRAPH is a ready graph's name, a TOML file or a saved matcher. Add --help for its options."
         params = [click.Argument(["graph"]), click.Argument(["images"], nargs=-1), *common()]
         click.Command(None, params=params, help=f"{summary}\n\n{more}").make_context(
             context.info_name, arguments, context.parent
@@ -57,7 +57,7 @@ def invoke(
             [*others, *(p for p in blueprint.parameters if "." not in p and p not in KEPT_FLAGS)]
         )
     }
-    options = [_own_option(blueprint, key, name) for key, name in own.items()]
+    options = [own_option(graph, key, name) for key, name in own.items()]
     taken = {flag for option in options for flag in option.opts}
     params = [click.Argument(["graph"]), click.Argument(["images"], nargs=-1), *options]
     params += [option for option in common() if not taken & set(option.opts)]
@@ -68,14 +68,14 @@ def invoke(
     given: dict[str, Any] = {}
     for key, name in own.items():
         if (value := values[key]) not in (None, ()):
-            given[name] = value if name in others else _parse(value)
+            given[name] = value if name in others else parse_value(value)
     if main:
         if not values["images"]:
             raise click.UsageError("give at least one image, folder or glob after the graph", context)
         given[main] = values["images"]
-    given |= {setting: _parse(text) for setting, text in _pairs(values["set"], "--set")}
+    given |= {setting: parse_value(text) for setting, text in _pairs(values["set"], "--set")}
     sweep = {
-        setting: [_parse(each) for each in text.split(",")]
+        setting: [parse_value(each) for each in text.split(",")]
         for setting, text in _pairs(values["sweep"], "--sweep")
     }
     action(graph.bind(given), sweep, values)
@@ -85,10 +85,17 @@ def _flag(name: str) -> str:
     return f"--{name.replace('_', '-')}"
 
 
-def _own_option(blueprint: Blueprint, key: str, name: str) -> click.Option:
+def own_option(graph: Graph, key: str, name: str) -> click.Option:
+    blueprint = graph.blueprint
     if name in blueprint.inputs:
         help = f"The graph's input '{name}': files, folders or globs."
-        return click.Option([_flag(name), key], multiple=True, required=True, metavar="PATH...", help=help)
+        return click.Option(
+            [_flag(name), key],
+            multiple=True,
+            required=name not in graph.bound_inputs,
+            metavar="PATH...",
+            help=help,
+        )
     argument, value = blueprint.argument(name)
     shown = (
         f"from node '{value.name}'"
@@ -111,7 +118,7 @@ def _pairs(texts: Sequence[str], option: str) -> list[list[str]]:
     return [text.split("=", 1) for text in texts]
 
 
-def _parse(text: str) -> Any:
+def parse_value(text: str) -> Any:
     """The node's declaration converts plain text; a list or a quoted string is written as in TOML."""
     if text.startswith(("[", "{", '"')):
         try:
