@@ -1,6 +1,7 @@
 from .delivery.memory import FailedImagesError, Result
 from .engine.boxes import Box, Tile
 from .engine.errors import FlowvisionError, GraphError, InputError, StorageError
+from .engine.items import UnusableModelsError
 from .engine.lazy import Lazy, placeholder
 from .engine.node import node, param
 from .engine.patterns import Fragments, Gather, InOrder, Local, PerObject, Reduce, Stitch, Whole
@@ -8,7 +9,9 @@ from .engine.rasters import Image, Labels, Mask, Template
 from .engine.tables import Labelled, Table, records
 from .engine.values import Value
 from .graph import Graph, load
-from .io.images import read, read_models
+from .io.images import read
+from .io.models.finding import read_models
+from .io.models.model import Model
 from .vision.curves.chains import Chains, link_edges
 from .vision.curves.edges import EdgePoints, detect_edges
 from .vision.curves.segments import Segments, segment
@@ -31,6 +34,7 @@ from .vision.pixels.objects import (
 )
 from .vision.pixels.regions import Regions, measure_regions
 from .vision.pixels.watershed import split_touching
+from .vision.verification.align import Crops, align
 from .vision.verification.counts import Cutoffs, find_cutoffs, keep_best
 from .vision.verification.learning import RankingStatistics, count_evidence, learn_ranking
 from .vision.verification.select import Detections, select

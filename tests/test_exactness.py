@@ -45,7 +45,9 @@ IMAGES = {
 
 
 def ready(name):
-    return fv.load(name).bind(**({"models": MODELS, "scale": (0.5, 1.0)} if name == "find2d" else {}))
+    return fv.load(name).bind(
+        **({"models": MODELS, "scale": (0.5, 1.0)} if name in ("find2d", "align") else {})
+    )
 
 
 @pytest.fixture(scope="module", params=list(ready_graphs()))

@@ -72,6 +72,11 @@ def test_a_model_set_gives_the_origin_and_the_label(entry):
     assert_found(fv.load("find2d").run(images=SCENE, models="set.toml")["detections"], HOLE, "arm")
 
 
+def test_the_origin_option_is_in_the_pixels_of_the_file_though_it_is_padded():
+    found = fv.load("find2d").run(images=SCENE, models="tight.png", origin=(29.5, 47))["detections"]
+    assert_found(found, HOLE, "tight")
+
+
 def test_a_mask_hides_what_differs():
     marked, wanted = np.array(Image.open("sheet.png")), np.ones((200, 260), bool)
     marked[65:105, 150:215], wanted[62:108, 147:218] = blobs((40, 65)), False

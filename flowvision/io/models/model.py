@@ -24,7 +24,7 @@ KEYS = (
     "source",
     "mask",
     *Preparation.model_fields,
-    *(k for k in ModelSettings.model_fields if "unit_" not in k),
+    *(k for k in ModelSettings.model_fields if not k.startswith(("unit_", "padding"))),
 )
 
 

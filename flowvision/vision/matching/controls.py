@@ -99,3 +99,5 @@ class ModelSettings(pydantic.BaseModel, extra="forbid", frozen=True, allow_inf_n
     # in the drawing's own coordinates. The second step is negative where its y points up.
     unit_steps: Point | None = None
     unit_centre: Point | None = None
+    # Set by the reader of a picture: the pixels that it added on every side. `origin` above includes them.
+    padding: int = 0

@@ -97,6 +97,7 @@ def describe_model(
     """
     given: dict[str, Any] = {name: value for name, value in locals().items() if name != "template"}
     own = ModelSettings(**getattr(template, "settings", {})).model_dump(exclude_none=True)
+    given["origin"] = origin and tuple(place + own["padding"] for place in origin)
     asked = ModelSettings.model_construct(**given | own)
     views = plan_views(asked)
     halvings = _halvings(template)
