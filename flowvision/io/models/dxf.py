@@ -50,9 +50,9 @@ def read_dxf(content: bytes, layers: Sequence[str] | None = None) -> Drawing:
     for name in layers or ():
         if name.lower() not in layers_met:
             raise InputError(unknown("layer", name.lower(), layers_met))
-    points = as_complex(points) * (
-        units.conversion_factor(document.units, InsertUnits.Millimeters) if document.units else 1
-    )
+    millimetres = units.conversion_factor(document.units, InsertUnits.Millimeters) if document.units else 1
+    # Maps are measured in metres; and some programs write metres whatever was drawn.
+    points = as_complex(points) * (millimetres if millimetres < 999 else 1)
     pieces = np.split(points, np.flatnonzero(np.isnan(points)))
     return Drawing([piece[1:] for piece in pieces if len(piece) > 2], [], y_points_up=True)
 

@@ -13,10 +13,11 @@ from flowvision.vision.maths.solver import cross, dot, length
 # `chord` leads from the edge point `point` to the far end. `turns` are the pieces' angles to it.
 BEND = np.dtype([("chord", "c8"), ("strength", "f4"), ("point", "i4"), ("turns", "i1", 5)], align=True)
 PIECES, PIECE = 5, 7.0  # Pixels.
-MOST_LINKS = 44
+FEWEST_LINKS, MOST_LINKS = 24, 40
 BEND_REACH = MOST_LINKS + 2
 TURN_STEP = math.radians(1.1)
 LEAST_TURN = round(math.radians(14) / TURN_STEP)  # A straighter stretch says nothing.
+STRAIGHT = 0.992
 SPARSENESS = 5  # One edge point in so many starts a bend.
 
 
@@ -36,7 +37,7 @@ def measure_bend(path: Array, piece: float, turns: Array) -> complex:
             if count == PIECES:
                 break
     chord, largest = last - path[0], 0
-    if count < PIECES or length(chord) < 2 * piece:
+    if count < PIECES or not 2 * piece < length(chord) < STRAIGHT * PIECES * piece:
         return 0j
     # The ends turn the most, so they come first, where a key has the most bins.
     for lane, own in enumerate((chords[0], chords[4], chords[1], chords[3], chords[2])):
@@ -58,11 +59,16 @@ def find_bends(points: Array, links: Array) -> Array:
     for start in range(len(points)):
         if not _starts_bend(points[start].ax, points[start].ay):
             continue
-        point, taken, weakest = np.int64(start), 0, np.inf
-        while point != NONE and taken < MOST_LINKS:
-            path[taken], weakest = position(points[point]), min(weakest, squared_contrast(points[point]))
-            point, taken = np.int64(links[point, AHEAD]), taken + 1
-        if taken > PIECES * PIECE / 1.5:
+        # Most chains are too short, which the links alone can tell.
+        point, taken = links[start, AHEAD], 1
+        while point != NONE and taken < FEWEST_LINKS:
+            point, taken = links[np.uint32(point), AHEAD], taken + 1
+        if point != NONE:
+            point, taken, weakest = np.int32(start), 0, np.float32(np.inf)
+            while point != NONE and taken < MOST_LINKS:
+                edge = points[np.uint32(point)]
+                path[taken], weakest = position(edge), min(weakest, squared_contrast(edge))
+                point, taken = links[np.uint32(point), AHEAD], taken + 1
             bend = bends[count]
             bend.chord, bend.strength, bend.point = (
                 measure_bend(path[:taken], PIECE, bend.turns),

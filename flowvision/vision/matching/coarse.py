@@ -19,6 +19,7 @@ EDGE = np.dtype(
 )
 TURN = 256  # The angles in keys are whole numbers of this many to the turn.
 CAPTURE = 2  # Pixels from an edge within which a model point is drawn to it.
+NUMBER_BITS = 28
 CAPTURE_DIRECTION = math.cos(math.radians(35))
 FIT_DISTANCE = 0.8
 FIT_DIRECTION = math.cos(math.radians(22))
@@ -31,7 +32,7 @@ LEAST_INSIDE = 0.35  # Of an outline that the image border may cut.
 
 
 class EdgeMap(NamedTuple):
-    """`nearest[y - top, x - left]` is one more than the number of the edge near a pixel, or 0."""
+    """`nearest[y - top, x - left]` holds the squared distance and the number of the edge nearest to a pixel."""
 
     edges: Array
     nearest: Array
@@ -53,7 +54,13 @@ class Fit(NamedTuple):
 
 @inlined
 def angle_of(vector: complex) -> int:
-    return round(math.atan2(vector.imag, vector.real) * (TURN / (2 * math.pi))) % TURN
+    """A polynomial that errs by a quarter of a degree, and is several times faster than `atan2`."""
+    across, down = abs(vector.real), abs(vector.imag)
+    slope = min(across, down) / max(across, down, 1e-30)
+    angle = slope * (TURN / 8 + 0.0435 * TURN * (1 - slope))
+    angle = TURN / 4 - angle if down > across else angle
+    angle = TURN / 2 - angle if vector.real < 0 else angle
+    return int((TURN - angle if vector.imag < 0 else angle) + 0.5) & (TURN - 1)
 
 
 @kernel
@@ -72,16 +79,14 @@ def map_edges(features: Array, level: int, frame: Box) -> EdgeMap:
     if not count:
         return EdgeMap(edges[:0], np.zeros((0, 0), np.uint32), 0, 0, level, frame)
     top, side = edges[0].y, 2 * CAPTURE + 1
-    nearest = np.zeros((edges[count - 1].y - top + side, right - left + side), np.uint32)
-    # From the outermost ring inwards, so that the nearest edge is written last.
-    for squared_distance in (5, 4, 2, 1, 0):
+    nearest = np.full((edges[count - 1].y - top + side, right - left + side), 2**32 - 1, np.uint32)
+    # A word holds the distance above the edge's number, so the least is the nearest, and then the first.
+    for index in range(count):
         for dy in range(side):
+            row, x = nearest[np.uint64(edges[index].y - top + dy)], np.uint64(edges[index].x - left)
             for dx in range(side):
-                if (dx - CAPTURE) ** 2 + (dy - CAPTURE) ** 2 == squared_distance:
-                    for index in range(count):
-                        nearest[
-                            np.uint64(edges[index].y - top + dy), np.uint64(edges[index].x - left + dx)
-                        ] = index + 1
+                word = np.uint32(((dx - CAPTURE) ** 2 + (dy - CAPTURE) ** 2) << NUMBER_BITS | index)
+                row[x + np.uint64(dx)] = min(row[x + np.uint64(dx)], word)
     return EdgeMap(edges[:count], nearest, left - CAPTURE, top - CAPTURE, level, frame)
 
 
@@ -92,7 +97,8 @@ def _nearest(scene: EdgeMap, place: complex) -> int:
         np.uint64(math.floor(place.imag + 0.5) - scene.top),
     )
     is_inside = x < np.uint64(scene.nearest.shape[1]) and y < np.uint64(scene.nearest.shape[0])
-    return np.int64(scene.nearest[y, x]) - 1 if is_inside else -1  # type: ignore[return-value]
+    word = np.int64(scene.nearest[y, x]) if is_inside else 2**32 - 1
+    return word & (2**NUMBER_BITS - 1) if word >> NUMBER_BITS <= CAPTURE**2 + 1 else -1
 
 
 @inlined

@@ -18,8 +18,8 @@ from flowvision.vision.matching.corners import CORNER_REACH, find_corners
 from flowvision.vision.maths.jit import inlined, kernel
 from flowvision.vision.pixels.pyramid import grey_levels, pyramid
 
-SIGMA = 0.8
-CORNER_LOW = 1.7  # Times the least contrast of an edge point. Noise makes fainter edges too ragged.
+SIGMA, GROUP_SIGMA = 0.8, 1.0
+GROUP_LOW = 2  # Times the least contrast of an edge point. Noise makes fainter edges too ragged.
 KINDS = np.array(["edge", "corner", "bend"])
 EDGE_FEATURE, CORNER_FEATURE, BEND_FEATURE = range(3)
 # As an edge point, but `ax`, `ay` is the first full-size pixel under its pixel at `level`.
@@ -59,7 +59,9 @@ def place_of(feature: Any) -> complex:
 
 def _feature_halo(levels: Levels) -> int:
     reaches = zip((0, CORNER_REACH, BEND_REACH), levels, strict=True)
-    return max((edge_halo(SIGMA) + 1 + reach) << bits.bit_length() - 1 for reach, bits in reaches if bits)
+    return max(
+        (edge_halo(GROUP_SIGMA) + 1 + reach) << bits.bit_length() - 1 for reach, bits in reaches if bits
+    )
 
 
 @node(halo=_feature_halo)
@@ -78,7 +80,7 @@ def find_features(
         if wants_edges:
             parts.append(_as_features(find_edge_points(halving, SIGMA, low), level, EDGE_FEATURE))
         if wants_corners:
-            points = find_edge_points(halving, SIGMA, CORNER_LOW * low)
+            points = find_edge_points(halving, GROUP_SIGMA, GROUP_LOW * low)
             links = choose_links(points)
             corners = find_corners(points, links)
             parts.append(

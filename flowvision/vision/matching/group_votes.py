@@ -11,7 +11,7 @@ import numpy as np
 from flowvision.engine.tables import join_records
 from flowvision.engine.values import Array
 from flowvision.vision.matching.coarse import LEAST_INSIDE, TURN, EdgeMap, angle_of, fit_coarsely
-from flowvision.vision.matching.groups import model_bends, model_pairs
+from flowvision.vision.matching.groups import PARTNERS, model_bends, model_pairs
 from flowvision.vision.matching.hashing import fill_buckets
 from flowvision.vision.matching.hypotheses import HYPOTHESIS, record, with_room
 from flowvision.vision.matching.views import ALLOW, MOST_POINTS, SPARSE, points_of
@@ -27,6 +27,7 @@ STENCIL = np.dtype(
     + [(name, "f4") for name in ("unit", "least_scale", "most_scale", "radius")]
     + [(name, "i8") for name in ("contrast", "is_cut")]
 )
+BALLOT = np.dtype([("votes", "i4"), ("group", "i4"), ("entry", "u4")])
 DIRECTIONS = 32  # The bits of a pixel in a map of edge directions.
 DIRECTION_PLAY = 1.5
 FIXED = 12  # Bits after the point.
@@ -43,6 +44,7 @@ class GroupTable(NamedTuple):
     words: Array
     groups: Array
     stencils: Array
+    most_matches: int  # Of one look-up.
 
 
 def group_table(views: Array, points: Array, landmarks: Array, level: int, is_own: Array) -> GroupTable:
@@ -62,7 +64,13 @@ def group_table(views: Array, points: Array, landmarks: Array, level: int, is_ow
     kept = np.sort(order[is_rare & is_own[owners]])
     words, groups = np.concatenate([words, bend_words[kept]]), join_records([groups, bends.take(kept)])
     offsets, order = fill_buckets(keys_of(words), np.arange(len(words), dtype=np.uint32), KEYS)
-    return GroupTable(offsets, words.take(order), groups.take(order), _stencils(views, points))
+    return GroupTable(
+        offsets,
+        words.take(order),
+        groups.take(order),
+        _stencils(views, points),
+        min(32 * int(np.diff(offsets).max()), len(words)),
+    )
 
 
 @kernel
@@ -128,6 +136,61 @@ def _pose_of(group: Any, entry: Any, zoom: float) -> tuple[complex, complex]:
 
 
 @kernel
+def _poll(
+    groups: Array,
+    zoom: float,
+    scene: EdgeMap,
+    directions: Array,
+    table: GroupTable,
+    least: float,
+    matches: Array,
+    ballots: Array,
+) -> int:
+    """Fill `ballots` with the matches of some groups that win at least `least` votes, and count them."""
+    offsets, words, entries, stencils, _ = table
+    (height, width), frame, count = scene.nearest.shape, scene.frame, 0
+    for number in range(len(groups)):
+        group, kept = groups[number], np.uint64(0)
+        squared_chord = dot(group.chord, group.chord) * zoom**2
+        # Without a branch, so that the processor fetches many entries at once.
+        for match in range(look_up(offsets, words, group.word, matches)):
+            entry = entries[matches[match]]
+            stencil, squared_scale = (
+                stencils[np.uint32(entry["view"])],
+                squared_chord * dot(entry.per_chord, entry.per_chord),
+            )
+            matches[kept] = matches[match]
+            kept += np.uint64(
+                (squared_scale >= stencil.least_scale**2)
+                & (squared_scale <= stencil.most_scale**2)
+                & (entry.sign * group.sign != -stencil.contrast)
+            )
+        heading = angle_of(group.chord) + TURN // 2 + TURN // (2 * DIRECTIONS) if kept else 0
+        for match in range(kept):
+            entry = entries[matches[match]]
+            stencil, needed = stencils[np.uint32(entry["view"])], least
+            shift, turn = _pose_of(group, entry, zoom)
+            x, y = (
+                int((shift.real + 0.5) * 2**FIXED) - (scene.left << FIXED),
+                int((shift.imag + 0.5) * 2**FIXED) - (scene.top << FIXED),
+            )
+            angle = heading + entry.angle + (entry.sign != group.sign) * (TURN // 2)
+            votes = _count_votes(directions, width, height, stencil, x, y, turn, angle)
+            if stencil.is_cut:
+                clearance = min(
+                    shift.real - frame.left,
+                    frame.right - shift.real,
+                    shift.imag - frame.top,
+                    frame.bottom - shift.imag,
+                )
+                needed *= min(max(0.4 + 0.6 * clearance / (stencil.radius * length(turn)), LEAST_INSIDE), 1.0)
+            if votes >= needed:
+                ballot, count = ballots[count], count + 1
+                ballot.votes, ballot.group, ballot.entry = votes, number, matches[match]
+    return count
+
+
+@kernel
 def vote_on_groups(
     groups: Array,
     level: int,
@@ -138,86 +201,44 @@ def vote_on_groups(
     min_support: float,
 ) -> Array:
     """`HYPOTHESIS` rows: for each anchor, at most one per view. `scene` is at the views' `check_level`."""
-    offsets, words, entries, stencils = table
     found, count, room = np.empty(64, HYPOTHESIS), 0, np.zeros(PROJECTIVE * (PROJECTIVE + 1))
-    if not len(scene.edges):
-        return found[:0]
-    (height, width), directions = scene.nearest.shape, _map_directions(scene).ravel()
-    zoom, frame, left, top = (
-        0.5 ** (scene.level - level),
-        scene.frame,
-        scene.left << FIXED,
-        scene.top << FIXED,
+    directions, zoom, entries = _map_directions(scene).ravel(), 0.5 ** (scene.level - level), table.groups
+    matches, ballots = (
+        np.empty(table.most_matches + 1, np.uint32),
+        np.empty((PARTNERS + 1) * table.most_matches, BALLOT),
     )
-    matches, leaders, led = np.empty(len(words) + 1, np.uint32), np.empty(len(views), np.int64), 0
-    # For each view: its most votes from the present anchor, and the two groups that won them.
-    ballots = np.zeros((len(views), 3), np.int64)
-    for number in range(len(groups)):
-        group = groups[number]
-        heading = angle_of(group.chord) + TURN // 2 + TURN // (2 * DIRECTIONS)
-        for match in range(look_up(offsets, words, group.word, matches)):
-            entry = entries[matches[match]]
-            stencil, contrast = stencils[np.uint32(entry["view"])], entry.sign * group.sign
-            shift, turn = _pose_of(group, entry, zoom)
-            squared_scale, needed = dot(turn, turn), TURNOUT * min_support * VOTERS
-            if (
-                (squared_scale < stencil.least_scale**2)
-                | (squared_scale > stencil.most_scale**2)
-                | (contrast == -stencil.contrast)
-            ):
-                continue
-            x, y = (
-                math.floor((shift.real + 0.5) * 2**FIXED) - left,
-                math.floor((shift.imag + 0.5) * 2**FIXED) - top,
-            )
-            votes = _count_votes(
-                directions,
-                width,
-                height,
-                stencil,
-                x,
-                y,
-                turn,
-                heading + entry.angle + (contrast < 0) * (TURN // 2),
-            )
-            if stencil.is_cut:
-                clearance = min(
-                    shift.real - frame.left,
-                    frame.right - shift.real,
-                    shift.imag - frame.top,
-                    frame.bottom - shift.imag,
-                )
-                needed *= min(max(0.4 + 0.6 * clearance / (stencil.radius * length(turn)), LEAST_INSIDE), 1.0)
-            if votes >= needed and votes > ballots[entry["view"], 0]:
-                if not ballots[entry["view"], 0]:
-                    leaders[led], led = entry["view"], led + 1
-                ballots[entry["view"], 0], ballots[entry["view"], 1], ballots[entry["view"], 2] = (
-                    votes,
-                    number,
-                    matches[match],
-                )
-        if (
-            number + 1 < len(groups)
-            and groups[number + 1].ax == group.ax
-            and groups[number + 1].ay == group.ay
-        ):
+    most_votes, first = np.zeros(len(views), np.int64), 0
+    for end in range(1, len(groups) + 1 if len(directions) else 0):
+        if end < len(groups) and groups[end].ax == groups[first].ax and groups[end].ay == groups[first].ay:
             continue
-        while led:
-            led -= 1
-            member = leaders[led]
-            view, votes, own, entry = (
-                views[member],
-                ballots[member, 0],
-                groups[ballots[member, 1]],
-                entries[ballots[member, 2]],
-            )
-            contrast, ballots[member, 0] = entry.sign * own.sign, 0
-            start = similar_pose(*_pose_of(own, entry, zoom))
+        own, first = groups[first:end], end
+        cast = ballots[
+            : _poll(own, zoom, scene, directions, table, TURNOUT * min_support * VOTERS, matches, ballots)
+        ]
+        for ballot in cast:
+            member = entries[ballot.entry]["view"]
+            most_votes[member] = max(most_votes[member], ballot.votes)
+        for ballot in cast:
+            group, entry = own[ballot.group], entries[ballot.entry]
+            member, contrast = np.int64(entry["view"]), entry.sign * group.sign
+            if ballot.votes != most_votes[member]:
+                continue
+            view, start, most_votes[member] = views[member], similar_pose(*_pose_of(group, entry, zoom)), 0
             fit = fit_coarsely(
                 scene, points_of(view, points, SPARSE), view, start, contrast, min_support, room
             )
             if fit.support >= min_support:
                 found = with_room(found, count + 1)
-                record(found[count], own.ax, own.ay, member, view, scene.level, fit, contrast, votes / VOTERS)
+                record(
+                    found[count],
+                    group.ax,
+                    group.ay,
+                    member,
+                    view,
+                    scene.level,
+                    fit,
+                    contrast,
+                    ballot.votes / VOTERS,
+                )
                 count += 1
     return found[:count]

@@ -10,7 +10,7 @@ import numpy as np
 from flowvision.engine.values import Array, read_only
 from flowvision.vision.curves.tracing import choose_links
 from flowvision.vision.matching.corners import find_corners
-from flowvision.vision.matching.features import SIGMA
+from flowvision.vision.matching.features import GROUP_SIGMA
 from flowvision.vision.matching.outline import Picture, clear_edges, render
 from flowvision.vision.matching.views import Warp
 from flowvision.vision.maths.jit import kernel
@@ -23,7 +23,7 @@ LANDMARK = np.dtype(
 )
 MOST_LANDMARKS = 24
 # For each further copy: its turn, its share of the band's half width, and its smoothing.
-COPIES = ((0.5, -0.8, 1.25), (-0.9, 0.8, 1.0))
+COPIES = ((0.5, -0.8, 1.4), (-0.9, 0.8, 1.15))
 SCALE_DOUBT = 0.06  # The copies differ by this much even where one scale is searched.
 NOISE = 0.03  # Of the usual edge's contrast.
 SAME_PLACE, SAME_FACING, SAME_OPENING = 2.0, np.cos(np.radians(12)), np.radians(18)
@@ -48,7 +48,7 @@ def landmarks_of(
     halvings: list[Level], warp: Warp, picture: Picture, half_band: float
 ) -> tuple[Array, float]:
     """The corners that at least two of three copies show, best first; and how far they can be trusted."""
-    corners, strong = _corners_of(picture, SIGMA + 0.1, 1)
+    corners, strong = _corners_of(picture, GROUP_SIGMA + 0.1, 1)
     seen = [corners]
     for phase, share, sigma in COPIES:
         turn = cmath.exp(1j * phase)

@@ -19,6 +19,7 @@ FEWEST_GREYS = 12
 ALIKE, MOST_CREDIT = 0.8, 0.3
 # Below this they cost, even if the worst side of the model is taken to be hidden.
 UNALIKE, COST, MOST_COST = 0.92, 1.0, 0.2
+GREY_TRIES, MOST_ALIKE = 16, 0.98  # The independent greys of a template, and the most that is believed.
 HIDDEN_FROM = 0.2  # Of the radius: beyond this line lies about a third of a model.
 
 
@@ -38,8 +39,11 @@ def _correlation(inner: Array, greys: Array, away: complex, limit: float) -> flo
 
 
 @kernel
-def weigh_appearance(scene: fit.Scene, inner: Array, view: Any, pose: Pose, gain: float, row: Any) -> None:
-    """Measure the clutter; and for a pictorial model, move the score by how well the greys agree."""
+def weigh_appearance(scene: fit.Scene, inner: Array, view: Any, pose: Pose, gain: float, row: Any) -> float:
+    """Measure the clutter; and for a pictorial model, move the score by how well the greys agree.
+
+    Returns the significance that the greys add.
+    """
     pose, greys, blanks, cluttered = zoomed(pose, 0.5**scene.level), np.empty(len(inner)), 0, 0
     for index in range(len(inner)):
         point = inner[index]
@@ -57,3 +61,5 @@ def weigh_appearance(scene: fit.Scene, inner: Array, view: Any, pose: Pose, gain
             )
         row.score += (1 - row.score) * MOST_CREDIT * max(whole - ALIKE, 0.0) / (1 - ALIKE)
         row.score -= min(COST * max(UNALIKE - best, 0.0), MOST_COST)
+        return GREY_TRIES / 2 * math.log10((1 - ALIKE**2) / (1 - min(max(whole, ALIKE), MOST_ALIKE) ** 2))
+    return 0.0

@@ -24,6 +24,7 @@ END_TRIES = 2.5  # What even the shortest outline is worth.
 LEAST_CHANCE = 0.1  # Of an edge near a point. Images hold shapes, even where they look empty.
 BESIDE, BESIDE_POINTS = 6.0, 48
 OWN_EDGES = 0.05  # About this share of the probes beside an outline meet the object's other edges.
+SWELL_COST = 5.0
 SLANT_POSES = 40  # The cost of each further unknown, which a fit spends on making an accident look good.
 
 
@@ -40,6 +41,36 @@ def chance_beside(scene: fit.Scene, outline: Array, pose: Pose, gain: float) -> 
 
 
 @kernel
+def _log_chance(
+    scene: fit.Scene,
+    outline: Array,
+    stride: int,
+    view: Any,
+    zoom: float,
+    gain: float,
+    chance: float,
+    swell: float,
+) -> float:
+    hits, worth = np.zeros(len(DISTANCES)), 0.0
+    for index in range(0, len(outline), stride):
+        reading, point = scene.readings[index], outline[index]
+        worth += point.worth * (reading.seen or view.border != ALLOW)
+        if fit.is_in_place(reading, math.inf) and reading.strength > fit.FAINT * gain * point.strength:
+            for number in range(len(DISTANCES)):
+                if abs(reading.offset + swell) < DISTANCES[number]:
+                    hits[number] += point.worth
+                    break
+    tries = min(worth * stride * zoom / INDEPENDENT_SPACING + END_TRIES, len(outline))
+    # Class by class, among the tries that no nearer class has taken.
+    log_chance, per_worth, nearer = 0.0, tries / max(worth, 1e-9), 0.0
+    for number in range(len(DISTANCES)):
+        within = chance * DISTANCES[number] / MATCH_DISTANCE
+        log_chance += log_chance_of_hits(hits[number] * per_worth, tries, (within - nearer) / (1 - nearer))
+        tries, nearer = max(tries - hits[number] * per_worth, 0.0), within
+    return log_chance
+
+
+@kernel
 def significance_of(
     scene: fit.Scene,
     outline: Array,
@@ -51,24 +82,12 @@ def significance_of(
     places: int,
 ) -> float:
     """From the last readings of `outline`. `places` counts the image's pixels for each view of the library."""
-    hits, worth, swell = np.zeros(len(DISTANCES)), 0.0, pose.swell * 0.5**scene.level
-    for index in range(0, len(outline), stride):
-        reading, point = scene.readings[index], outline[index]
-        worth += point.worth * (reading.seen or view.border != ALLOW)
-        if fit.is_in_place(reading, math.inf) and reading.strength > fit.FAINT * gain * point.strength:
-            for number in range(len(DISTANCES)):
-                if abs(reading.offset + swell) < DISTANCES[number]:
-                    hits[number] += point.worth
-                    break
-    zoom = length(pose.turn) * 0.5**scene.level
-    tries = min(worth * stride * zoom / INDEPENDENT_SPACING + END_TRIES, len(outline))
-    # Class by class, among the tries that no nearer class has taken.
-    log_chance, per_worth, nearer = 0.0, tries / max(worth, 1e-9), 0.0
-    for number in range(len(DISTANCES)):
-        within = chance * DISTANCES[number] / MATCH_DISTANCE
-        log_chance += log_chance_of_hits(hits[number] * per_worth, tries, (within - nearer) / (1 - nearer))
-        tries, nearer = max(tries - hits[number] * per_worth, 0.0), within
-
+    zoom, swell = length(pose.turn) * 0.5**scene.level, pose.swell * 0.5**scene.level
+    # An outline that had to swell is either less exact, or one of more that could have been tried.
+    log_chance = min(
+        _log_chance(scene, outline, stride, view, zoom, gain, chance, swell),
+        _log_chance(scene, outline, stride, view, zoom, gain, chance, 0.0) + SWELL_COST,
+    )
     steps = view.radius * zoom / MATCH_DISTANCE
     angles = max(2 * view.play * steps / view.symmetry, 1.0)
     scales = 1 + math.log(view.most_scale / view.least_scale) * steps

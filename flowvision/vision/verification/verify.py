@@ -196,8 +196,8 @@ def _weigh(
         matched += verdict == MATCHED
     row.coverage, row.perimeter = matched / len(outline), view.perimeter * length(pose.turn)
     row.tolerance = max(MATCH_DISTANCE, 2 * TOLERANCE * size)
-    weigh_appearance(scene, points_of(view, points, INNER), view, pose, gain, row)
+    from_greys = weigh_appearance(scene, points_of(view, points, INNER), view, pose, gain, row)
     measure.measure_fit(scene, outline, view, pose, row)
     chance = chance_beside(scene, outline, pose, gain)
-    row.significance = significance_of(scene, outline, 1, view, pose, gain, chance, places)
+    row.significance = from_greys + significance_of(scene, outline, 1, view, pose, gain, chance, places)
     return bool(row.score >= LEAST_SCORE)
