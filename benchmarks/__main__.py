@@ -6,13 +6,18 @@ from pathlib import Path
 import click
 import cv2
 
-from benchmarks import curves, recognition, regions, scale
+from benchmarks import curves, matchers, recognition, regions, scale
 
 SUITES = {
     "regions": regions.run,
     "curves": curves.run,
     "parts": recognition.parts,
-    "rendered": recognition.rendered,
+    "libraries": recognition.libraries,
+    "fresh": recognition.fresh,
+    "precision": recognition.precision,
+    "silhouettes": recognition.silhouettes,
+    "ranking": recognition.ranking,
+    "matchers": matchers.run,
     "crops": recognition.crops,
     "threads": scale.threads,
     "cache": scale.cache,
@@ -27,7 +32,7 @@ SUITES = {
 @click.argument("data", type=click.Path(exists=True, file_okay=False, path_type=Path))
 @click.argument("suites", nargs=-1, type=click.Choice(list(SUITES)))
 def main(data, suites):
-    """Run the named suites, or all. DATA holds the folders parts2d, rendered2d and urban."""
+    """Run the named suites, or all. DATA holds the folders that docs/benchmarks.md lists."""
     cv2.setNumThreads(1)
     print(f"{platform.platform()}, Python {platform.python_version()}, OpenCV {cv2.__version__}")
     for name in suites or SUITES:

@@ -1,118 +1,212 @@
-"""find2d on its defaults, given only the models and the range of scales."""
+"""find2d on its defaults, given only the models, the range of scales and the class of transform."""
 
 import json
+import time
 from collections import Counter
+from dataclasses import replace
 
-import cv2
 import numpy as np
 
 import flowvision as fv
+from benchmarks import scenes
 from benchmarks.common import ed_seconds, grey, seconds, show
-from benchmarks.scoring import angle_error, score_detections
+from benchmarks.scoring import angle_error, score_detections, score_outlines
+from flowvision.engine.blueprint import Ref
 
 # meiqua/shape_based_matching is C++ with no Python package, so its figures are not measured in this run.
 RECORDED = "shape_based_matching, as recorded:"
+SCALES = 0.7, 1.4
+SEED = 2027  # No constant was chosen with the scenes of this seed in view.
 
 
-def _case(folder, models, side):
-    """The counts, each scene's time in ED, and each scene's detections with its truth."""
+def labelled(folder):
     truth = json.loads((folder / "truth.json").read_text())
-    find = fv.load("find2d").bind(models=models, scale=truth.get("scale_range", (0.7, 1.4)))
-    counts, times, found = Counter(), [], []
-    for name, instances in truth["scenes"].items():
-        image = grey(folder / name)
-        found.append((find.run(images=image, workers=1)["detections"], instances))
-        counts.update(score_detections(*found[-1], side, truth.get("symmetry", 1)))
-        times.append(
-            seconds(lambda image=image: find.run(images=image, workers=1)["detections"], 2)
-            / ed_seconds(image)
-        )
-    return counts, times, found
+    return truth, [(grey(folder / name), instances) for name, instances in truth["scenes"].items()]
 
 
-def _summary(counts):
-    return f"{counts['found']} of {counts['required']}, {counts['false']} false"
+def library(data, count):
+    """The first models of rendered2d, and fresh ones beyond its thousand."""
+    given = {path.stem: path for path in sorted((data / "rendered2d/models").glob("*.png"))[:count]}
+    return given | {f"fresh{seed}": scenes.random_part(seed) for seed in range(count - len(given))}
 
 
-def parts(data):
-    total, times = Counter(), []
-    for folder in sorted(path.parent for path in (data / "parts2d").glob("*/truth.json")):
-        counts, own, _ = _case(folder, folder / "model.png", max(grey(folder / "model.png").shape))
-        total.update(counts)
-        times.append(np.mean(own))
-        show(folder.name, f"{_summary(counts)}, {times[-1]:.2f} ED")
-    figure = f"{_summary(total)}, {np.exp(np.log(times).mean()):.2f} ED"
-    show(
-        "all (geometric mean of the times)",
-        figure,
-        f"{RECORDED} 106 of 138, 70 false, 6.5 ED",
-        "recall and precision 0.90",
+def _search(find, trials, score, timed=True):
+    """The counts, and each scene's time in ED."""
+    counts, times = Counter(), []
+    for image, instances in trials:
+        result = find.run(images=image, workers=1)
+        counts.update(score(result["detections"], instances), overloaded=result["overloads"].sizes["row"] > 0)
+        if timed:
+            own = seconds(lambda image=image: find.run(images=image, workers=1)["detections"], 2)
+            times.append(own / ed_seconds(image))
+    return counts, times
+
+
+def _by_pose(side, symmetry=1, names=None):
+    return lambda found, instances: score_detections(
+        found, [each for each in instances if names is None or each["model"] in names], side, symmetry
     )
 
 
-def rendered(data):
-    folder = data / "rendered2d"
-    models = sorted((folder / "models").glob("*.png"))
-    for name, count, peer, target in (
-        ("empty", 10, "", "none"),
-        ("clutter", 10, f"{RECORDED} 72 of 96, none false, 12 ED", ""),
-        ("clutter", 100, f"{RECORDED} 100 ED", ""),
+def summary(counts, times=()):
+    text = f"{counts['found']} of {counts['required']}, {counts['false']} false"
+    text += f", {counts['overloaded']} SCENES OVERLOADED" * bool(counts["overloaded"])
+    return text + (f"; median {np.median(times):.2f} ED, slowest {max(times):.2f}" if len(times) else "")
+
+
+def parts(data):
+    total, means = Counter(), []
+    for folder in sorted(path.parent for path in (data / "parts2d").glob("*/truth.json")):
+        truth, trials = labelled(folder)
+        find = fv.load("find2d").bind(models=folder / "model.png", scale=truth["scale_range"])
+        counts, times = _search(
+            find, trials, _by_pose(max(grey(folder / "model.png").shape), truth["symmetry"])
+        )
+        total.update(counts)
+        means.append(np.mean(times))
+        show(folder.name, f"{summary(counts)}, {means[-1]:.2f} ED", target="5 ED")
+    figure = f"{summary(total)}, {np.exp(np.log(means).mean()):.2f} ED"
+    show(
+        "all (geometric mean of the times)",
+        figure,
+        f"{RECORDED} 106, 70 false, 6.5 ED",
+        "136, 1 false, 1.5 ED",
+    )
+
+
+def _indexed(models):
+    """A matcher whose index is built, on all workers, from files; the seconds that took; and its
+    megabytes."""
+    find = fv.load("find2d").bind(models=models, scale=SCALES)
+    started = time.perf_counter()
+    find.run(images=np.zeros((64, 64), np.uint8))
+    taken = time.perf_counter() - started
+    (index,) = find._memo.kept["index"].outcome.values
+
+    def size(part):
+        parts = part.values() if isinstance(part, dict) else part if isinstance(part, tuple) else ()
+        return part.nbytes if isinstance(part, np.ndarray) else sum(map(size, parts))
+
+    return find, taken, (size(vars(index.library)) + size(index.shard(0, len(index)))) / 1e6
+
+
+def libraries(data):
+    folder, photos = data / "rendered2d", scenes.photographs(data)
+    _indexed(library(data, 3))
+    for count, peer, target in (
+        (1, "", ""),
+        (10, f"{RECORDED} 72, none false, 12 ED", "94, none false, 2 ED"),
+        (100, f"{RECORDED} 100 ED", ""),
+        (1000, f"{RECORDED} 1,200 ED", "92, 1 false, 5 ED; index in 10 s and 200 MB"),
+        (10_000, "", "15 ED"),
     ):
-        counts, times, _ = _case(folder / name, models[:count], 160)
-        show(f"{name}, {count} models", f"{_summary(counts)}, median {np.median(times):.1f} ED", peer, target)
-    counts, _, found = _case(folder / "precision", models[:1], 160)
-    errors = [
-        (
-            np.hypot(table.x[0] - true["x"], table.y[0] - true["y"]),
-            angle_error(float(table.angle[0]), true["angle"], 1),
+        models = library(data, count)
+        find, taken, megabytes = _indexed(models)
+        figure = summary(*_search(find, labelled(folder / "clutter")[1], _by_pose(160, names=models)))
+        show(
+            f"clutter, {count} models",
+            f"{figure}; index in {taken:.1f} s and {megabytes:.0f} MB",
+            peer,
+            target,
         )
-        for table, (true,) in found
-        if table.sizes["row"]
-    ]
-    position, angle = np.sqrt(np.mean(np.square(errors), axis=0))
-    show("precision", f"{_summary(counts)}, RMS {position:.3f} px and {angle:.3f}°")
+        if count == 1000:
+            for name, target in (("hidden", "recall 0.85, 1 false"), ("empty", "1 false")):
+                show(
+                    f"{name}, 1000 models",
+                    summary(*_search(find, labelled(folder / name)[1], _by_pose(160))),
+                    target=target,
+                )
+            crops = ((crop, []) for crop in scenes.empty_crops(photos, 1000, SEED))
+            show(
+                "1000 empty crops, 1000 models",
+                summary(*_search(find, crops, _by_pose(160), False)),
+                target="10 false",
+            )
 
 
-def crop_trials(data, trials, seed):
-    """A distinctive part of a photograph, and a turned, rescaled, relit, defocused and noisy copy of it."""
-    random = np.random.default_rng(seed)
-    photos = [
-        grey(path)
-        for path in sorted([*(data / "urban").glob("*.jpg"), *(data / "rendered2d/empty").glob("*.png")])
-    ]
-    while trials:
-        photo, side = (
-            photos[random.integers(len(photos))],
-            int(np.exp(random.uniform(np.log(32), np.log(280)))),
+def fresh(data):
+    """As `clutter` and `hidden`, with other models on other photographs."""
+    photos, models = (
+        scenes.photographs(data),
+        {str(n): scenes.random_part(SEED * 10**4 + n) for n in range(1000)},
+    )
+    for name, count, hidden in (
+        ("clutter", 10, (-0.3, 0.3)),
+        ("clutter", 1000, (-0.3, 0.3)),
+        ("hidden", 1000, (0.28, 0.33)),
+    ):
+        own = dict(list(models.items())[:count])
+        trials = (scenes.cluttered_scene(SEED + n, own, photos, hidden) for n in range(20))
+        find = fv.load("find2d").bind(models=own, scale=SCALES)
+        show(
+            f"fresh {name}, {count} models",
+            summary(*_search(find, trials, _by_pose(160))),
+            target="within 5 points",
         )
-        top, left = (random.integers(0, max(size - side, 1)) for size in photo.shape)
-        template = photo[top : top + side, left : left + side]
-        if template.shape != (side, side):
-            continue
-        likeness = cv2.matchTemplate(photo, template, cv2.TM_CCOEFF_NORMED)
-        likeness[max(top - side // 6, 0) : top + side // 6, max(left - side // 6, 0) : left + side // 6] = 0
-        if template.std() < 20 or likeness.max() > 0.7:
-            continue
-        angle, scale = random.uniform(-180, 180), random.uniform(0.8, 1.25)
-        centre, place = np.array([left, top]) + (side - 1) / 2, random.uniform(280, 360, 2)
-        matrix = cv2.getRotationMatrix2D(centre.tolist(), angle, scale)
-        matrix[:, 2] += place - centre
-        scene = cv2.warpAffine(
-            photo.astype(np.float32), matrix, (640, 640), flags=cv2.INTER_CUBIC, borderValue=128
+
+
+def precision(data):
+    truth, trials = labelled(data / "rendered2d/precision")
+    find, errors = fv.load("find2d").bind(models=library(data, 1), scale=truth["scale_range"]), []
+    for image, (true,) in trials:
+        row = next(find.run(images=image)["detections"].to_dataframe().itertuples())
+        errors.append(
+            (
+                np.hypot(row.x - true["x"], row.y - true["y"]),
+                angle_error(row.angle, true["angle"], 1),
+                np.hypot(row.sigma_x, row.sigma_y),
+                row.sigma_angle,
+            )
         )
-        light = random.uniform(0.4, 1.0) * np.linspace(random.uniform(0.7, 1), 1, 640)
-        scene = cv2.GaussianBlur(scene, (0, 0), random.uniform(0.3, 1.5)) * light + random.uniform(0, 30)
-        scene = np.clip(scene + random.normal(0, random.uniform(1, 4), scene.shape), 0, 255).astype(np.uint8)
-        trials -= 1
-        yield template, scene, {"x": place[0], "y": place[1], "angle": angle, "scale": scale, "ignore": False}
+    figure = "RMS {:.3f} px and {:.3f}°; reported as {:.3f} px and {:.3f}°"
+    show("precision", figure.format(*np.sqrt(np.mean(np.square(errors), axis=0))), target="0.02 px and 0.02°")
 
 
-def crops(data, seed=2027):
+def crops(data):
     counts, graph = Counter(), fv.load("find2d").bind(scale=(0.8, 1.25))
-    for template, scene, true in crop_trials(data, 200, seed):
+    for template, scene, true in scenes.crop_trials(scenes.photographs(data), 300, SEED):
         try:
-            found = graph.run(images=scene, models=template, workers=1)["detections"]
-            counts.update(score_detections(found, [true], len(template), 1))
+            counts.update(
+                _search(graph.bind(models=template), [(scene, [true])], _by_pose(len(template)), False)[0]
+            )
         except fv.InputError:
             counts.update(required=1)
-    show("templates of 32 to 280 px cut from photographs", _summary(counts))
+    show("templates of 20 to 400 px from photographs", summary(counts), target="recall and precision 0.95")
+
+
+def silhouettes(data):
+    photos, models = scenes.photographs(data), scenes.silhouettes(data)
+    for transform, slant, distance, target in (
+        ("similarity", 0, np.inf, 0.95),
+        ("affine", 50, np.inf, 0.9),
+        ("projective", 50, 3, 0.9),
+    ):
+        trials = (
+            scenes.cluttered_scene(SEED + n, models, photos, (0, 0.2), slant, distance) for n in range(20)
+        )
+        find = fv.load("find2d").bind(models=models, scale=SCALES, transform=transform)
+        counts, times = _search(find, trials, lambda found, true: score_outlines(found, true, models))
+        show(f"70 silhouettes, {transform}", summary(counts, times), target=f"recall and precision {target}")
+
+
+def ranking(data):
+    """Statistics are learned on ten scenes, and used on twenty others."""
+    photos, models = (
+        scenes.photographs(data),
+        {str(n): scenes.random_part(SEED * 10**4 + n) for n in range(1000)},
+    )
+    trials = [scenes.cluttered_scene(SEED + n, models, photos, (-0.3, 0.3)) for n in range(30)]
+    learned = fv.load("learn_ranking").run(
+        images=[image for image, _ in trials[20:]], models=models, scale=SCALES
+    )
+    find = fv.load("find2d").bind(models=models, scale=SCALES)
+    for name, own in (
+        ("without statistics", find),
+        ("with statistics", find.bind(statistics=learned["statistics"])),
+    ):
+        figure = summary(*_search(own, trials[:20], _by_pose(160)))
+        lister = fv.Graph(replace(own.blueprint, outputs={"ranked": Ref("ranked")}))
+        verified = lister.run(images=[image for image, _ in trials[:20]], models=models)["ranked"].sizes[
+            "row"
+        ]
+        show(name, f"{verified} verifications; {figure}")

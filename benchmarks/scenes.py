@@ -36,7 +36,8 @@ def silhouettes(data, side=128):
     """One shape of each MPEG-7 class, fitted into a square."""
     shapes = {}
     for path in sorted((data / "silhouettes/mpeg7").glob("*-1.png")):
-        shape = np.pad(grey(path), max(grey(path).shape) // 12)
+        left, top, width, height = cv2.boundingRect(whole := grey(path))
+        shape = np.pad(whole[top : top + height, left : left + width], max(width, height) // 12)
         zoom = side / max(shape.shape)
         shapes[path.stem] = cv2.resize(shape, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_AREA)
     return shapes
@@ -57,7 +58,9 @@ def view_matrix(model, x, y, angle, scale, slant=0.0, towards=0.0, distance=np.i
         return np.array([[1, 0, right], [0, 1, down], [0, 0, 1.0]])
 
     depth = np.sin(np.radians(slant)) / (distance * max(model.shape))
-    slanting = turning(towards) @ [[np.cos(np.radians(slant)), 0, 0], [0, 1, 0], [depth, 0, 1]] @ turning(-towards)
+    slanting = (
+        turning(towards) @ [[np.cos(np.radians(slant)), 0, 0], [0, 1, 0], [depth, 0, 1]] @ turning(-towards)
+    )
     centring = moving(*((1 - side) / 2 for side in model.shape[::-1]))
     return moving(x, y) @ np.diag([scale, scale, 1]) @ turning(angle) @ slanting @ centring
 
@@ -84,16 +87,24 @@ def cluttered_scene(seed, models, photos, hidden, slant=0.0, distance=np.inf, sc
         matrix = view_matrix(models[name], x, y, angle, scale, *view)
         cover = _cover(models[name], matrix, corner, side)
         outline, wanted = cv2.Canny((cover * 255).astype(np.uint8), 100, 200) > 0, random.uniform(*hidden)
-        # A grey that stands out from nine tenths of the ground along the outline, or from as much as any does.
+        # A grey that stands out from nine tenths of the ground along the outline, or from as much as any
+        # does.
         tones = random.uniform(5, 250, 40)
         tone = tones[np.minimum((abs(tones[:, None] - patch[outline]) > 30).mean(axis=1), 0.9).argmax()]
         patch += (tone - patch) * cover
 
-        blocker, heading = random_part(10**6 + int(random.integers(10**6))), np.exp(2j * np.pi * random.random())
+        blocker, heading = (
+            random_part(10**6 + int(random.integers(10**6))),
+            np.exp(2j * np.pi * random.random()),
+        )
         over = np.zeros_like(cover)
         for away in range(120, 0, -3) if wanted > 0 else ():
             place = view_matrix(blocker, x + away * heading.real, y + away * heading.imag, angle, scale)
-            nearer = cv2.warpPerspective(blocker / np.float32(255), [[1, 0, -corner[0]], [0, 1, -corner[1]], [0, 0, 1]] @ place, (side, side))
+            nearer = cv2.warpPerspective(
+                blocker / np.float32(255),
+                [[1, 0, -corner[0]], [0, 1, -corner[1]], [0, 0, 1]] @ place,
+                (side, side),
+            )
             if (nearer[outline] > 0.1).mean() > wanted:
                 break
             over = nearer
@@ -125,7 +136,9 @@ def crop_trials(photos, trials, seed):
         centre, place = np.array([left, top]) + (side - 1) / 2, random.uniform(360, 400, 2)
         matrix = cv2.getRotationMatrix2D(centre.tolist(), angle, scale)
         matrix[:, 2] += place - centre
-        scene = cv2.warpAffine(photo.astype(np.float32), matrix, (760, 760), flags=cv2.INTER_CUBIC, borderValue=128)
+        scene = cv2.warpAffine(
+            photo.astype(np.float32), matrix, (760, 760), flags=cv2.INTER_CUBIC, borderValue=128
+        )
         light = random.uniform(0.4, 1.0) * np.linspace(random.uniform(0.7, 1), 1, 760)
         scene = cv2.GaussianBlur(scene, (0, 0), random.uniform(0.3, 1.5)) * light + random.uniform(0, 30)
         scene = np.clip(scene + random.normal(0, random.uniform(1, 4), scene.shape), 0, 255).astype(np.uint8)

@@ -2,6 +2,7 @@
 
 from collections import Counter
 
+import cv2
 import numpy as np
 from scipy.spatial import cKDTree
 
@@ -17,8 +18,6 @@ def score_detections(detections, instances, side, symmetry):
     A pair has the right model, its centre within 3 px or 5% of the template's longer `side`, its angle
     within 5 degrees up to symmetry, and its scale within 10%. An ignored instance absorbs one result.
     """
-    free = sorted(instances, key=lambda instance: instance["ignore"])
-    counts = Counter(required=sum(not instance["ignore"] for instance in instances), found=0, false=0)
 
     def pairs(row, true):
         distance, size = np.hypot(row.x - true["x"], row.y - true["y"]), side * true["scale"]
@@ -31,13 +30,34 @@ def score_detections(detections, instances, side, symmetry):
             distance <= max(3, 0.05 * size) and is_turned_right and abs(row.scale / true["scale"] - 1) <= 0.1
         )
 
+    return _pair_off(detections, instances, pairs)
+
+
+def score_outlines(detections, instances, models):
+    """The same for any transform: the two outlines must lie within 1.5 px of each other on average."""
+
+    def pairs(row, true):
+        if row.model != true["model"]:
+            return False
+        model = models[row.model]
+        places = np.argwhere(cv2.Canny(model, 100, 200))[None, :, ::-1].astype(float)
+        matrix = np.reshape([getattr(row, f"h{at // 3}{at % 3}", 1) for at in range(9)], (3, 3))
+        found = cv2.perspectiveTransform(places - (np.array(model.shape[::-1]) - 1) / 2, matrix)[0]
+        wanted = cv2.perspectiveTransform(places, true["matrix"])[0]
+        return max(cKDTree(found).query(wanted)[0].mean(), cKDTree(wanted).query(found)[0].mean()) < 1.5
+
+    return _pair_off(detections, instances, pairs)
+
+
+def _pair_off(detections, instances, pairs):
+    free = sorted(instances, key=lambda instance: instance["ignore"])
+    counts = Counter(required=sum(not instance["ignore"] for instance in instances), found=0, false=0)
     for row in detections.to_dataframe().sort_values("score", ascending=False).itertuples():
-        partner = next((true for true in free if pairs(row, true)), None)
+        partner = next((number for number, true in enumerate(free) if pairs(row, true)), None)
         if partner is None:
             counts["false"] += 1
         else:
-            free.remove(partner)
-            counts["found"] += not partner["ignore"]
+            counts["found"] += not free.pop(partner)["ignore"]
     return counts
 
 

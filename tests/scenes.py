@@ -4,6 +4,7 @@ import numpy as np
 from PIL import Image
 from scipy import ndimage
 
+import flowvision as fv
 from datasets.make_demo import bracket, coverage, gear, spanner, washer
 
 PARTS = {part.__name__: part for part in (bracket, gear, spanner, washer)}
@@ -11,6 +12,38 @@ PARTS = {part.__name__: part for part in (bracket, gear, spanner, washer)}
 
 def nut(z):
     return (np.max([(z * np.exp(1j * np.pi * k / 3)).real for k in range(6)], axis=0) < 59) & (abs(z) > 24)
+
+
+def seen_through(part, matrix):
+    """A part under a 3 x 3 matrix."""
+    inverse = np.linalg.inv(matrix)
+
+    def warped(z):
+        x, y, w = (row[0] * z.real + row[1] * z.imag + row[2] for row in inverse)
+        return part((x + 1j * y) / w) & (w > 0)
+
+    return warped
+
+
+def random_part(seed):
+    """Three bars and a disc, overlapping."""
+    random = np.random.default_rng([seed, 5])
+    centres = random.uniform(-22, 22, (4, 2)) @ [1, 1j]
+    turns, sides = np.exp(1j * random.uniform(0, 7, 3)), random.uniform([25, 8], [45, 18], (3, 2))
+
+    def part(z):
+        inside = abs(z - centres[3]) < 24
+        for centre, turn, (length, width) in zip(centres, turns, sides, strict=False):
+            own = (z - centre) * turn
+            inside |= (abs(own.real) < length) & (abs(own.imag) < width)
+        return inside
+
+    return part
+
+
+def detections(scene, models, settings=None, **given):
+    found = fv.load("find2d").run(settings, images=scene, models=models, **given)["detections"]
+    return list(found.to_dataframe().sort_values("x").itertuples())
 
 
 def template(part):

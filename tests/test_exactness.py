@@ -46,7 +46,7 @@ IMAGES = {
 
 def ready(name):
     return fv.load(name).bind(
-        **({"models": MODELS, "scale": (0.5, 1.0)} if name in ("find2d", "align") else {})
+        **({"models": MODELS, "scale": (0.5, 1.0)} if name in ("find2d", "align", "learn_ranking") else {})
     )
 
 
@@ -71,8 +71,21 @@ def test_tiles_smaller_than_the_halo(name, tile):
     assert_same(ready(name).run(images=image), ready(name).run(images=image, tile=tile))
 
 
-@pytest.mark.parametrize("seed", range(4))
-def test_find2d_with_any_tiles_shards_and_model_order(seed):
+@pytest.mark.parametrize(
+    ("seed", "settings"),
+    list(
+        enumerate(
+            [
+                {},
+                {"index.basis": "edges"},
+                {"transform": "projective", "slant": 30},
+                {"mirror": True, "border": "allow", "max_count": 1, "max_overlap": 0.5},
+                {"ranked.max_per_cell": 3, "min_score": 0.3, "min_significance": -9},
+            ]
+        )
+    ),
+)
+def test_find2d_with_any_tiles_shards_and_model_order(seed, settings):
     random = np.random.default_rng(seed)
     placed = [
         (
@@ -87,9 +100,9 @@ def test_find2d_with_any_tiles_shards_and_model_order(seed):
         )
     ]
     scene = photograph((291, 323), placed, ground=blobs((291, 323), seed) * 0.4 + 70, seed=seed)
-    graph = ready("find2d")
+    graph = ready("find2d").bind(settings)
     whole = graph.run(images=scene, workers=1, shards=1)
-    assert whole["detections"].sizes["row"] == 4
+    assert whole["overloads"].sizes["row"] if seed == 4 else whole["detections"].sizes["row"] == 4
     shuffled = {name: MODELS[name] for name in random.permutation(list(MODELS))}
     split = {"tile": int(random.integers(30, 200)), "workers": int(random.integers(1, 5)), "shards": seed + 1}
     assert_same(whole, graph.run(images=scene, models=shuffled, **split))

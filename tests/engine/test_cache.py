@@ -75,13 +75,15 @@ def test_adding_an_image_computes_one_image_and_paths_are_no_part_of_a_key():
 
 def test_adding_a_model_describes_one_model_and_reuses_the_image_stage():
     scene = photograph((200, 200), [(PARTS["gear"], 100, 100, 0, 1, 220)])
-    models = {name: template(PARTS[name]) for name in ("bracket", "washer", "gear")}
-    run("find2d", images=scene, models={name: models[name] for name in ("bracket", "washer")})
+    models = {name: template(PARTS[name]) for name in PARTS}
+    run("find2d", images=scene, models={name: models[name] for name in PARTS if name != "gear"})
     result = run("find2d", images=scene, models=models)
     assert computed(result)["shapes"] == 1
     assert "features" not in computed(result)
     assert result["detections"].model.item() == "gear"
-    assert computed(run("find2d", images=scene, models=models, min_score=0.7)) == {"detections": 1}
+    assert computed(run("find2d", images=scene, models=models, min_score=0.7)) == dict.fromkeys(
+        ("detections", "cutoffs", "best"), 1
+    )
     renamed = {"cog" if name == "gear" else name: model for name, model in models.items()}
     assert run("find2d", images=scene, models=renamed)["detections"].model.item() == "cog"
 

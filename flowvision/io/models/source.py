@@ -96,7 +96,7 @@ class ModelSource(Source):
         if self.mask:
             wanted = np.pad(self._wanted(self.mask, whole, box), margin, mode="edge")
             valid = wanted if valid is None else valid & wanted
-        settings = self.given | ({"padding": margin} if margin else {})
+        settings: dict[str, Any] = self.given | ({"padding": margin} if margin else {})
         if (origin := settings.get("origin")) and "unit_steps" not in settings:
             settings["origin"] = [origin[0] - box.left + margin, origin[1] - box.top + margin]
         return Template(pixels, valid, settings=settings)

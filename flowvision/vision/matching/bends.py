@@ -64,7 +64,7 @@ def find_bends(points: Array, links: Array) -> Array:
         while point != NONE and taken < FEWEST_LINKS:
             point, taken = links[np.uint32(point), AHEAD], taken + 1
         if point != NONE:
-            point, taken, weakest = np.int32(start), 0, np.float32(np.inf)
+            point, taken, weakest = np.int32(start), 0, math.inf
             while point != NONE and taken < MOST_LINKS:
                 edge = points[np.uint32(point)]
                 path[taken], weakest = position(edge), min(weakest, squared_contrast(edge))

@@ -24,6 +24,8 @@ CAPTURE_DIRECTION = math.cos(math.radians(35))
 FIT_DISTANCE = 0.8
 FIT_DIRECTION = math.cos(math.radians(22))
 STEPS = 3
+SLANTED_SUPPORT = 0.2  # What a fit with more unknowns gains by accident, as a share of its support.
+WORTH_SHARE = 0.9  # Of the least support.
 MOST_DRIFT = 8  # Pixels. A pose that slid farther could leave the edges that its tile was given.
 MOST_SWELL = 0.018  # Of a model's size.
 SCALE_SLACK = 1.025  # Parts differ a little from their template, and lenses from the ideal.
@@ -32,7 +34,8 @@ LEAST_INSIDE = 0.35  # Of an outline that the image border may cut.
 
 
 class EdgeMap(NamedTuple):
-    """`nearest[y - top, x - left]` holds the squared distance and the number of the edge nearest to a pixel."""
+    """`nearest[y - top, x - left]` holds the squared distance and the number of the edge nearest to a
+    pixel."""
 
     edges: Array
     nearest: Array
@@ -125,12 +128,14 @@ def fit_coarsely(
     It gives up with no support as soon as `least` is out of reach. `room` is zeros, and stays so.
     """
     failure = Fit(pose, 0.0, 0.0, 0.0)
+    least += SLANTED_SUPPORT * (view.unknowns > SIMILARITY) * least
     if not _is_allowed(view, pose, contrast):
         return failure
     zoom, start, frame = 0.5**scene.level, pose.shift, scene.frame
     scales = view.least_scale * zoom / SCALE_SLACK, view.most_scale * zoom * SCALE_SLACK
     equations = room[: view.unknowns * (view.unknowns + 1)].reshape(view.unknowns, view.unknowns + 1)
     is_similar, is_cut = view.unknowns == SIMILARITY, view.border == ALLOW
+    whole_worth = fitting_worth = 0.0
     last = STEPS + (not is_similar)
     for step in range(last + 1):
         scale, share = length(pose.turn), least * (0.9 if step == 0 else 1.0)
@@ -150,6 +155,8 @@ def fit_coarsely(
                 frame.left <= place.real < frame.right - 1 and frame.top <= place.imag < frame.bottom - 1
             ):
                 counted, spare = counted - 1, spare + share
+            elif step == last:
+                whole_worth += point.worth
             if spare < 0:
                 equations[:] = 0
                 return failure
@@ -161,10 +168,16 @@ def fit_coarsely(
                 add_line_match(equations, arm * (1 / radius), edge.normal, distance, weight)
             elif agreement > FIT_DIRECTION and abs(distance) < FIT_DISTANCE:
                 fitting, total, squares = fitting + 1, total + math.sqrt(edge.power), squares + edge.power
+                fitting_worth += point.worth
         if step < last:
             pose = step_pose(equations, pose, radius, scales, MOST_SWELL * view.size * scale)
             if not length(pose.shift - start) <= MOST_DRIFT:
                 return failure
-    if not fitting or counted < LEAST_INSIDE * len(outline):
+    # Stripes can supply all the straight sides of a model.
+    if (
+        fitting_worth <= WORTH_SHARE * least * whole_worth
+        or counted < LEAST_INSIDE * len(outline)
+        or fitting < least * counted
+    ):
         return failure
     return Fit(pose, fitting / counted, total / fitting, total * total / (fitting * squares))

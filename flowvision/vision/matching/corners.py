@@ -1,6 +1,7 @@
 """Corners: the places where a linked edge turns sharply between two steady arms."""
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -30,12 +31,12 @@ CORNER_REACH = ARM_END + 3
 
 
 @inlined
-def _follow(links: Array, point: int, way: int, steps: int) -> tuple[int, int]:
+def _follow(links: Array, point: Any, way: int, steps: int) -> tuple[int, int]:
     """The point so many links on, or the last before that; and the links taken."""
     for taken in range(steps):
         if links[point, way] == NONE:
             return point, taken
-        point = np.int64(links[point, way])  # type: ignore[assignment]
+        point = np.int64(links[point, way])
     return point, steps
 
 

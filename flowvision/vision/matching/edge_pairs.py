@@ -214,7 +214,7 @@ def vote_by_edges(
                 fit = fit_coarsely(
                     scene, points_of(view, points, COARSE), view, start, contrast, min_support, room
                 )
-                if fit.support >= min_support:
+                if fit.support:
                     record(
                         found[count],
                         x,

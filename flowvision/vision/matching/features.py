@@ -20,6 +20,7 @@ from flowvision.vision.pixels.pyramid import grey_levels, pyramid
 
 SIGMA, GROUP_SIGMA = 0.8, 1.0
 GROUP_LOW = 2  # Times the least contrast of an edge point. Noise makes fainter edges too ragged.
+FULL_SIZE_LOW = 2.5  # The same for edge points at level 0, where no halving has thinned the noise.
 KINDS = np.array(["edge", "corner", "bend"])
 EDGE_FEATURE, CORNER_FEATURE, BEND_FEATURE = range(3)
 # As an edge point, but `ax`, `ay` is the first full-size pixel under its pixel at `level`.
@@ -73,12 +74,19 @@ def find_features(
         float, param("The least contrast of an edge, as a share of the value range", gt=0)
     ] = 0.012,
 ) -> Features:
-    """Find edge points, corners and bends at some levels of the image's pyramid; level n is 2^n times smaller."""
+    """Find edge points, corners and bends at some levels of the image's pyramid; level n is 2^n times
+    smaller."""
     parts = []
     for level, halving in enumerate(pyramid(grey_levels(image), max(levels).bit_length() - 1)):
         wants_edges, wants_corners, wants_bends = (bits >> level & 1 for bits in levels)
         if wants_edges:
-            parts.append(_as_features(find_edge_points(halving, SIGMA, low), level, EDGE_FEATURE))
+            parts.append(
+                _as_features(
+                    find_edge_points(halving, SIGMA, low if level else FULL_SIZE_LOW * low),
+                    level,
+                    EDGE_FEATURE,
+                )
+            )
         if wants_corners:
             points = find_edge_points(halving, GROUP_SIGMA, GROUP_LOW * low)
             links = choose_links(points)

@@ -227,7 +227,7 @@ def vote_on_groups(
             fit = fit_coarsely(
                 scene, points_of(view, points, SPARSE), view, start, contrast, min_support, room
             )
-            if fit.support >= min_support:
+            if fit.support:
                 found = with_room(found, count + 1)
                 record(
                     found[count],

@@ -43,7 +43,7 @@ WIDEST_GAP = 5.0  # Pixels between two points of an unbroken outline.
 
 
 @inlined
-def _pair_word(chord: complex, angles: tuple[int, int], openings: tuple[int, int]) -> int:
+def _pair_word(chord: complex, angles: tuple[Any, Any], openings: tuple[Any, Any]) -> int:
     baseline, span = (
         angle_of(chord),
         int(0.5 * math.log(dot(chord, chord) / NEAREST**2) / LENGTH_STEP + 2 * PLAY),

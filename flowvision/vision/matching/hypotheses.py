@@ -59,7 +59,7 @@ def with_room(rows: Array, needed: int) -> Array:
 
 @kernel
 def record(
-    row: Any, x: int, y: int, number: int, view: Any, level: int, fit: Fit, contrast: int, votes: float
+    row: Any, x: int, y: int, number: Any, view: Any, level: int, fit: Fit, contrast: int, votes: float
 ) -> None:
     """Its bounds are a square in which the model may still move a little."""
     row.shift, row.turn, row.swell, row.shear, row.tilt = zoomed(fit.pose, 2.0**level)

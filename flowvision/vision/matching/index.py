@@ -18,10 +18,13 @@ from flowvision.vision.matching.hypotheses import BOX_SLACK, SLANTED_BOX_SLACK
 from flowvision.vision.matching.shapes import Shape
 from flowvision.vision.maths.pose import SIMILARITY
 
-# Edge points vote for every view of so small a library. In a larger one, they vote for this many of the
-# views whose corners are doubtful, and for all whose corners are of no use.
-FEW_VIEWS, USELESS = 6, -1
-BENT_MODELS = 200
+# Edge points, which are the surest basis, serve all of so small a library. In a larger one, they serve the
+# views that are small, or whose corners failed the self-test.
+FEW_MODELS, FEW_VIEWS = 2, 6
+SMALLEST_FOR_GROUPS = 24
+STEADY, AMPLE = 0.55, 2.0  # Asked of a pictorial model, whose edges are too broken for bends.
+# Bends serve the models that have the fewest good pairs of corners, and all that have hardly any.
+BENT_MODELS, HARDLY_ANY = 150, 1.0
 # The views that fill a shard.
 EDGE_VIEWS_PER_SHARD, CORNER_VIEWS_PER_SHARD = 128, 50_000
 
@@ -54,7 +57,9 @@ class ModelIndex(Value):
     @functools.cached_property
     def suitable_shards(self) -> int:
         views = self.library.views
-        return math.ceil(views["by_edges"].sum() / EDGE_VIEWS_PER_SHARD + len(views) / CORNER_VIEWS_PER_SHARD)
+        return math.ceil(
+            int(views["by_edges"].sum()) / EDGE_VIEWS_PER_SHARD + len(views) / CORNER_VIEWS_PER_SHARD
+        )
 
     @functools.cached_property
     def _shards(self) -> dict[tuple[int, int], Shard]:
@@ -103,22 +108,25 @@ def index_models(
     shapes: dict[str, Shape],
     *,
     basis: Annotated[
-        Literal["auto", "edges", "corners"],
-        param("What votes: edge points suit any shape, corners are faster"),
+        Literal["auto", "edges", "groups"],
+        param("What votes: edge points suit any shape, groups are faster"),
     ] = "auto",
 ) -> ModelIndex:
     """Gather the described models into one library, and choose what votes for each."""
     names = sorted(shapes)
     library = Shape.join([shapes[name] for name in names])
     views = library.views.copy()
-    trust = views["trust"]
-    is_few = len(views) <= FEW_VIEWS and len(names) < 3
-    views["by_edges"] = (trust < USELESS) | (basis == "edges") | (basis == "auto" and is_few)
+    is_few = len(views) <= FEW_VIEWS and len(names) <= FEW_MODELS
+    is_unfit = (views["pictorial"] > 0) & ((views["steadiness"] < STEADY) | (views["ampleness"] < AMPLE))
+    is_unfit |= views["size"] * views["scale"] < SMALLEST_FOR_GROUPS
+    views["by_edges"] = basis == "edges" or (basis == "auto") & (is_few | is_unfit)
     views["by_corners"] = 1 - views["by_edges"]
-    least = np.minimum.reduceat(trust, np.searchsorted(views["model"], np.arange(len(names))))
-    views["by_bends"] = views["by_corners"] & np.isin(
-        views["model"], np.argsort(least, kind="stable")[:BENT_MODELS]
+    ampleness = np.minimum.reduceat(
+        views["ampleness"], np.searchsorted(views["model"], np.arange(len(names)))
     )
+    is_bent = ampleness < HARDLY_ANY
+    is_bent[np.argsort(ampleness, kind="stable")[:BENT_MODELS]] = True
+    views["by_bends"] = views["by_corners"] & is_bent[views["model"]]
     return ModelIndex(names, replace(library, views=views))
 
 

@@ -11,7 +11,7 @@ from flowvision.engine.values import Array, read_only
 from flowvision.vision.curves.tracing import choose_links
 from flowvision.vision.matching.corners import find_corners
 from flowvision.vision.matching.features import GROUP_SIGMA
-from flowvision.vision.matching.outline import Picture, clear_edges, render
+from flowvision.vision.matching.outline import Original, Picture, clear_edges, render
 from flowvision.vision.matching.views import Warp
 from flowvision.vision.maths.jit import kernel
 from flowvision.vision.maths.solver import dot, length
@@ -28,12 +28,17 @@ SCALE_DOUBT = 0.06  # The copies differ by this much even where one scale is sea
 NOISE = 0.03  # Of the usual edge's contrast.
 SAME_PLACE, SAME_FACING, SAME_OPENING = 2.0, np.cos(np.radians(12)), np.radians(18)
 HIDDEN_RADIUS, GOOD_PAIR = 25.0, 30.0  # Pixels.
-AMPLE_PAIRS = 5
+BENEFIT = 6  # Of the doubt, in corners: a smooth outline has none to fail.
 
 
 @functools.cache
-def _noise() -> Array:
-    return read_only(np.random.default_rng(0).standard_normal(2**16, np.float32))
+def _noise_tile() -> Array:
+    return np.random.default_rng(0).standard_normal((256, 256), np.float32)
+
+
+def _noise(shape: tuple[int, ...]) -> Array:
+    tile = _noise_tile()
+    return tile[: shape[0], : shape[1]] if max(shape) <= len(tile) else np.resize(tile, shape)
 
 
 def _corners_of(picture: Picture, sigma: float, turn: complex) -> tuple[Array, float]:
@@ -45,31 +50,30 @@ def _corners_of(picture: Picture, sigma: float, turn: complex) -> tuple[Array, f
 
 
 def landmarks_of(
-    halvings: list[Level], warp: Warp, picture: Picture, half_band: float
-) -> tuple[Array, float]:
-    """The corners that at least two of three copies show, best first; and how far they can be trusted."""
+    original: Original, warp: Warp, picture: Picture, half_band: float
+) -> tuple[Array, float, float]:
+    """The corners that at least two of three copies show, best first; their steadiness, and their
+    ampleness."""
     corners, strong = _corners_of(picture, GROUP_SIGMA + 0.1, 1)
     seen = [corners]
     for phase, share, sigma in COPIES:
         turn = cmath.exp(1j * phase)
-        copy = render(halvings, warp.then(turn), picture.zoom * np.exp(share * max(half_band, SCALE_DOUBT)))
-        grey = copy.pixels.grey + np.resize(_noise(), copy.pixels.grey.shape) * np.float32(
-            255 * NOISE * strong
-        )
+        copy = render(original, warp.then(turn), picture.zoom * np.exp(share * max(half_band, SCALE_DOUBT)))
+        grey = copy.pixels.grey + _noise(copy.pixels.grey.shape) * np.float32(255 * NOISE * strong)
         seen.append(_corners_of(copy._replace(pixels=Level(read_only(grey), 0, 0)), sigma, turn)[0])
     joined = np.concatenate([each.view(f"V{corners.itemsize}") for each in seen]).view(corners.dtype)
     landmarks, counts = _recurring(joined, SAME_PLACE / picture.zoom, 0.25 * strong)
     best = np.argsort(-landmarks["strength"] * counts, kind="stable")
     best = best[counts[best] > 1][:MOST_LANDMARKS]
     # Many corners that come and go are a sign of texture, in which a scene's will differ still more.
-    steadiness = counts[counts > 1].sum() / max(counts.sum(), 1)
+    steadiness = (counts[counts > 1].sum() + BENEFIT) / (counts.sum() + BENEFIT)
     landmarks = landmarks.take(best)
-    return landmarks, float(steadiness * _ampleness(landmarks, counts[best] == len(seen), picture.zoom))
+    return landmarks, float(steadiness), _ampleness(landmarks, counts[best] == len(seen), picture.zoom)
 
 
 @kernel
 def _ampleness(landmarks: Array, is_sure: Array, zoom: float) -> float:
-    """From 0 to 1: how many good pairs are left when the worst place is hidden."""
+    """How many good pairs are left when the worst place is hidden."""
     fewest = np.inf if len(landmarks) else 0.0
     for hidden in landmarks:
         pairs = 0.0
@@ -81,7 +85,7 @@ def _ampleness(landmarks: Array, is_sure: Array, zoom: float) -> float:
                         1 if is_sure[first] and is_sure[second] else 2
                     )
         fewest = min(fewest, pairs)
-    return (fewest + 0.1 * len(landmarks)) / (fewest + 0.1 * len(landmarks) + AMPLE_PAIRS)
+    return fewest + 0.1 * len(landmarks)
 
 
 @kernel

@@ -7,6 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from flowvision.engine.errors import InputError
+from flowvision.engine.rasters import Template
 from flowvision.engine.values import Array, read_only
 from flowvision.vision.curves.chains import chains_of
 from flowvision.vision.curves.edges import find_edge_points, position, squared_contrast
@@ -22,12 +24,19 @@ from flowvision.vision.matching.probe import (
 from flowvision.vision.matching.views import Warp
 from flowvision.vision.maths.jit import kernel
 from flowvision.vision.maths.solver import cross, dot, length
-from flowvision.vision.pixels.pyramid import Level
+from flowvision.vision.pixels.pyramid import Level, as_floats, grey_levels, pyramid
 
 FAINTEST = 0.01
-PADDING = 8
+PADDING = 7
 STRAIGHT_WORTH = 0.22
 HULL_SIDES = 16
+
+
+class Original(NamedTuple):
+    """A template's pyramid, and some places around all that is not blank in it, measured from its centre."""
+
+    halvings: list[Level]
+    content: Array
 
 
 class Picture(NamedTuple):
@@ -48,14 +57,35 @@ class Outline(NamedTuple):
     weights: Array
 
 
-def render(halvings: list[Level], warp: Warp, zoom: float) -> Picture:
-    """The template warped and zoomed, with its border continued for `PADDING` pixels."""
-    height, width = halvings[0].grey.shape
-    forth, half_sides = warp.then(zoom), complex(width, height) / 2
-    one, other, back = forth(half_sides), forth(half_sides.conjugate()), forth.inverse
-    reach = complex(max(abs(one.real), abs(other.real)), max(abs(one.imag), abs(other.imag)))
-    grey = np.empty([math.ceil(2 * side) + 2 * PADDING for side in (reach.imag, reach.real)], np.float32)
-    middle = reach + (PADDING - 0.5) * (1 + 1j)
+def original_of(template: Template) -> Original:
+    base = as_floats(grey_levels(template))._replace(left=0, top=0)
+    if (side := min(base.grey.shape)) < 3:
+        raise InputError("the template has no edges to match: it has hardly any pixels")
+    is_marked = base.grey != base.grey[0, 0]
+    rows, width = np.flatnonzero(is_marked.any(axis=1)), is_marked.shape[1]
+    ends = is_marked[rows].argmax(axis=1), width - 1 - is_marked[rows, ::-1].argmax(axis=1)
+    content = np.ravel(ends + 1j * rows) - complex(width - 1, len(is_marked) - 1) / 2
+    return Original(
+        pyramid(base, max(int(math.log2(side)) - 2, 0)), content if len(rows) else np.zeros(1, complex)
+    )
+
+
+def render(original: Original, warp: Warp, zoom: float) -> Picture:
+    """The template's content warped and zoomed, with a margin in which its border continues."""
+    halvings, forth = original.halvings, warp.then(zoom)
+    half_sides, back, content = (
+        complex(*halvings[0].grey.shape[::-1]) / 2,
+        forth.inverse,
+        forth(original.content),
+    )
+    margin = PADDING + abs(forth.turn) + abs(forth.shear)
+    left, top = content.real.min() - margin, content.imag.min() - margin
+    grey = np.empty(
+        (int(content.imag.max() + margin - top) + 2, int(content.real.max() + margin - left) + 2), np.float32
+    )
+    # At its own size and angle, a template keeps its pixels.
+    corner = forth(0.5 + 0.5j - half_sides)
+    middle = complex(math.ceil(corner.real - left), math.ceil(corner.imag - top)) - corner
     step = abs(back.turn) + abs(back.shear)
     level = min(max(int(math.log2(step)) - 1, 0), len(halvings) - 1)
     inner, first = back.then(0.5**level), (half_sides - back(middle)) * 0.5**level - (0.5 + 0.5j)
@@ -110,6 +140,7 @@ def trace(picture: Picture, sigma: float) -> Outline:
     back = picture.to_template
     shortest = max(3, round(math.sqrt(area / abs(abs(back.turn) ** 2 - abs(back.shear) ** 2)) / 20))
     chains = chains_of(edges, 0.35 * strong, shortest)
+    assert chains.items is not None
     points, weights = _as_outline(chains.rows, chains.items, picture.middle, picture.zoom, strong)
     return Outline(points, picture, weights)
 
@@ -180,13 +211,31 @@ def _calibrate(points: Array, pixels: Level, middle: complex, zoom: float) -> Ar
     for index in range(len(points)):
         point = points[index]
         probe(pixels, window, middle + zoom * point.place, np.complex128(point.normal), 2, profile, reading)
-        if reading.strength > 0 and abs(reading.offset) < 1 and reading.skew < 0.6 * MATCH_SKEW:
+        if reading.strength > 0 and abs(reading.offset) < 1 and reading.skew < 0.7 * MATCH_SKEW:
             point.place += point.normal * (reading.offset / zoom)
             point.strength, points[count] = reading.strength, point
             count += 1
         elif index + 1 < len(points):
             points[index + 1].worth += point.worth
     return points[:count]
+
+
+def measure_drift(points: Array, picture: Picture) -> None:
+    """Blur moves the edges of corners and thin parts. Knowing how lets a fit allow for a scene's blur."""
+    grey = picture.pixels.grey
+    for _ in range(2):
+        grey = grey[:-2] + grey[2:] + 2 * grey[1:-1]
+        grey = grey[:, :-2] + grey[:, 2:] + 2 * grey[:, 1:-1]
+    _read_drift(points, Level(read_only(grey), 0, 0), picture.middle - (2 + 2j), picture.zoom)
+
+
+@kernel
+def _read_drift(points: Array, blurred: Level, middle: complex, zoom: float) -> None:
+    reading, profile = np.empty(1, READING)[0], new_profile()
+    window = 0, 0, blurred.grey.shape[1], blurred.grey.shape[0]
+    for point in points:
+        probe(blurred, window, middle + zoom * point.place, np.complex128(point.normal), 2, profile, reading)
+        point.drift = reading.offset
 
 
 @kernel
@@ -212,7 +261,8 @@ def is_in_hull(hull: Array, place: complex, margin: float) -> bool:
 
 @kernel
 def inner_points(outline: Array, pixels: Level, middle: complex, zoom: float, most: int) -> Array:
-    """Places spread over an outline's hull. Where the template is flat, `strength` is that of its usual edge."""
+    """Places spread over an outline's hull. Where the template is flat, `strength` is that of its usual
+    edge."""
     places, usual, radius = np.empty(len(outline), np.complex128), 0.0, 0.0
     for index in range(len(outline)):
         places[index], usual = outline[index].place, usual + outline[index].strength / len(outline)

@@ -12,7 +12,8 @@ from flowvision.vision.pixels.pyramid import Level
 
 # A place on a model's outline, relative to its centre and in its view's pixels. `strength` is what a
 # probe reads there in the template itself. `worth` is the length of outline that it stands for, in which
-# a straight stretch counts for less: those are common in images. Only inner points have a `grey`.
+# a straight stretch counts for less: those are common in images. `drift` is how far a blur of one pixel
+# moves it. Only inner points have a `grey`.
 OUTLINE = np.dtype(
     [
         ("place", "c8"),
@@ -20,6 +21,7 @@ OUTLINE = np.dtype(
         ("strength", "f4"),
         ("worth", "f4"),
         ("grey", "f4"),
+        ("drift", "f4"),
         ("contour", "i4"),
     ]
 )
@@ -58,7 +60,7 @@ def patch_at(level: Level, window: Window, place: complex) -> tuple[float, float
     if not (window[0] + 2 <= x < window[2] - 3 and window[1] + 2 <= y < window[3] - 3):
         return math.nan, math.nan
     pixels, width = level.grey.ravel(), np.uint64(level.grey.shape[1])
-    grey, slope = 0.0, 0j
+    grey, slope = np.float64(0), np.complex128(0)
     for corner in (1 + 1j, 1 - 1j, -1 + 1j, -1 - 1j):
         there = sample(pixels, width, x + 1.2 * corner.real, y + 1.2 * corner.imag, level.left, level.top)
         grey, slope = grey + there / 4, slope + there * corner
@@ -80,10 +82,16 @@ def probe(
         return
     pixels, width = level.grey.ravel(), np.uint64(level.grey.shape[1])
     centre = reach + FILTER_REACH
+    is_clear = (
+        left + centre + 1 <= place.real <= right - centre - 1
+        and top + centre + 1 <= place.imag <= bottom - centre - 1
+    )
     for step in range(2 * centre + 1):
         x, y = place.real + (step - centre) * normal.real, place.imag + (step - centre) * normal.imag
-        one_x, one_y = min(max(x - normal.imag, left), right), min(max(y + normal.real, top), bottom)
-        other_x, other_y = min(max(x + normal.imag, left), right), min(max(y - normal.real, top), bottom)
+        one_x, one_y, other_x, other_y = x - normal.imag, y + normal.real, x + normal.imag, y - normal.real
+        if not is_clear:
+            one_x, one_y = min(max(one_x, left), right), min(max(one_y, top), bottom)
+            other_x, other_y = min(max(other_x, left), right), min(max(other_y, top), bottom)
         one = sample(pixels, width, one_x, one_y, level.left, level.top)
         other = sample(pixels, width, other_x, other_y, level.left, level.top)
         profile[0, step], profile[1, step] = one + other, one - other

@@ -50,7 +50,9 @@ def _as_counts(given: Any) -> Any:
             with open(given, encoding="utf-8-sig", newline="") as file:
                 rows = [[row[name] for name in COLUMNS] for row in csv.DictReader(file)]
         else:
-            rows = list(zip(*(np.asarray(given[name]).tolist() for name in COLUMNS), strict=True))
+            rows = [
+                list(row) for row in zip(*(np.asarray(given[name]).tolist() for name in COLUMNS), strict=True)
+            ]
     except OSError as error:
         raise ValueError(error.strerror) from None
     except (KeyError, TypeError, UnicodeDecodeError, csv.Error):
@@ -72,7 +74,8 @@ Statistics = Annotated[
 
 
 def evidence_of(hypotheses: Hypotheses, index: ModelIndex) -> dict[str, Array]:
-    """The value of each piece of evidence, as text: from the group that voted, the region, and the context."""
+    """The value of each piece of evidence, as text: from the group that voted, the region, and the
+    context."""
     views = index.library.views
     rows, order = hypotheses.rows, np.argsort(hypotheses["shift"].imag, kind="stable")
     measured = {name: rows[name] for name in CLASSES if name != "lead"} | {"lead": _leads(rows, order, views)}
@@ -115,7 +118,7 @@ def _probabilities(evidence: dict[str, Array], counts: Counts) -> Array:
             INDEPENDENCE
             * np.log((seen[:, 0] + 1) / (seen[:, 1] + 1 / prior - 1) * rejected / verified)[which]
         )
-    return 1 / (1 + np.exp(-log_odds))
+    return np.reciprocal(1 + np.exp(-log_odds))
 
 
 def ranking_reach(index: ModelIndex) -> float:
@@ -133,7 +136,7 @@ def rank_hypotheses(
     ] = 300,
     max_per_cell: Annotated[
         int, param("The most hypotheses verified in an area of a few objects", ge=1)
-    ] = 400,
+    ] = 1500,
 ) -> Hypotheses:
     """Order the hypotheses by work over probability (Lowe 6.2), and drop those at the far end.
 

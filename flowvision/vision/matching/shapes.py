@@ -18,7 +18,17 @@ from flowvision.vision.matching import controls
 from flowvision.vision.matching.controls import ModelSettings
 from flowvision.vision.matching.features import SIGMA
 from flowvision.vision.matching.landmarks import landmarks_of
-from flowvision.vision.matching.outline import Outline, calibrated, inner_points, render, spread_out, trace
+from flowvision.vision.matching.outline import (
+    Original,
+    Outline,
+    calibrated,
+    measure_drift,
+    inner_points,
+    original_of,
+    render,
+    spread_out,
+    trace,
+)
 from flowvision.vision.matching.symmetry import asymmetry, centre_of_turning, one_sector, symmetry_order
 from flowvision.vision.matching.views import (
     BASES,
@@ -33,14 +43,14 @@ from flowvision.vision.matching.views import (
     Warp,
     plan_views,
 )
-from flowvision.vision.pixels.pyramid import Level, as_floats, grey_levels, pyramid
 
 VOTING_SIZE = 24  # Pixels across a model at the level where edge points vote, give or take a factor of 1.4.
 CHECKING_SIZE = 68
-SMALLEST_SIZE = 7
+SMALLEST_SIZE, LARGEST_SIZE = 6, 20_000
 MOST_ENLARGEMENT = 2.5  # A template holds no detail that would repay polishing at a finer level.
-FEWEST_POINTS = 12
+FEWEST_POINTS, AMPLE_POINTS = 8, 48
 PLAIN_RIM = 0.25  # The variation along a plain ground's rim, against that of the whole template.
+LENS_SIGMA = 1.05  # At full size, a lens adds its blur to that of the edge finder.
 PROBE_SIGMA = 1.3  # About the smoothing of a probe.
 
 # What holds for all views of a model. `extent` is the template's box in the model's pixels, measured from
@@ -100,14 +110,21 @@ def describe_model(
     given["origin"] = origin and tuple(place + own["padding"] for place in origin)
     asked = ModelSettings.model_construct(**given | own)
     views = plan_views(asked)
-    halvings = _halvings(template)
+    original = original_of(template)
     pixel, origin_place = _placement(asked, template.shape)
-    size = _size(halvings) * pixel
-    if not (views := views[views["most_scale"] * size >= SMALLEST_SIZE]).size:
-        raise InputError(f"it would be under {SMALLEST_SIZE} pixels across; search larger scales")
-    views["size"], views["pictorial"] = size, _is_pictorial(halvings[0].grey)
+    size = _size(original) * pixel
+    if not (
+        views := views[
+            (views["most_scale"] * size >= SMALLEST_SIZE) & (views["least_scale"] * size <= LARGEST_SIZE)
+        ]
+    ).size:
+        across = f"{size * (asked.scale or scale)[1]:.3g} pixels across"
+        raise InputError(
+            f"it would be about {across}, but needs {SMALLEST_SIZE} to {LARGEST_SIZE}; check the scale"
+        )
+    views["size"], views["pictorial"] = size, _is_pictorial(original.halvings[0].grey)
     described = [
-        _describe_view(views[at : at + 1], halvings, pixel, origin_place) for at in range(len(views))
+        _describe_view(views[at : at + 1], original, pixel, origin_place) for at in range(len(views))
     ]
     if not (usable := [each for each in described if each]):
         raise InputError("the template's edges are too few, too faint or too fine to match at these scales")
@@ -125,13 +142,6 @@ def describe_model(
     return Shape(model, [asked.label or ""], shape.views, shape.points, shape.landmarks)
 
 
-def _halvings(template: Template) -> list[Level]:
-    base = as_floats(grey_levels(template))
-    if (side := min(base.grey.shape)) < 3:
-        raise InputError("the template has no edges to match: it has hardly any pixels")
-    return pyramid(base._replace(left=0, top=0), max(int(math.log2(side)) - 2, 0))
-
-
 def _is_pictorial(grey: Array) -> bool:
     rim = np.concatenate([grey[0], grey[-1], grey[:, 0], grey[:, -1]])
     return bool(rim.std() > PLAIN_RIM * grey.std())
@@ -147,10 +157,11 @@ def _placement(asked: ModelSettings, shape: tuple[int, ...]) -> tuple[float, com
     return pixel, pixel * complex(*(np.subtract(asked.origin or centre, centre) / steps))
 
 
-def _size(halvings: list[Level]) -> float:
-    """About the width of the outline: blank margins do not count, and a thin part must not shrink to a line."""
-    zoom = min(1.0, 96 / math.sqrt(halvings[0].grey.size))
-    places = trace(render(halvings, Warp(1 + 0j), zoom), SIGMA).points["place"].astype(complex)
+def _size(original: Original) -> float:
+    """About the width of the outline: blank margins do not count, and a thin part must not shrink to a
+    line."""
+    zoom = min(1.0, 96 / math.sqrt(original.halvings[0].grey.size))
+    places = trace(render(original, Warp(1 + 0j), zoom), SIGMA).points["place"].astype(complex)
     if len(places) < FEWEST_POINTS:
         raise InputError(
             "the template has no edges to match; crop it around the part, with a little background"
@@ -161,17 +172,17 @@ def _size(halvings: list[Level]) -> float:
     return math.sqrt(6 * math.sqrt(max(narrowest, widest / 16) * widest))
 
 
-def _describe_view(views: Array, halvings: list[Level], pixel: float, origin: complex) -> Shape | None:
+def _describe_view(views: Array, original: Original, pixel: float, origin: complex) -> Shape | None:
     """Fill in one planned view. None if too little of the model shows in it."""
     view = views[0]
     scale, size, slanted = float(view["scale"]), float(view["size"]), Warp(*view["warp"].tolist())
     warp = slanted.then(pixel)
 
     def traced(level: int, sigma: float) -> Outline:
-        return trace(render(halvings, warp, scale / 2**level), sigma)
+        return trace(render(original, warp, scale / 2**level), sigma)
 
     level = max(round(math.log2(size * scale / VOTING_SIZE)), 0)
-    while len((coarse := traced(level, SIGMA)).points) < 4 * FEWEST_POINTS and level:
+    while len((coarse := traced(level, SIGMA if level else LENS_SIGMA)).points) < AMPLE_POINTS and level:
         if scale * pixel / 2**level > 8 * MOST_ENLARGEMENT:
             return None
         level -= 1
@@ -182,9 +193,12 @@ def _describe_view(views: Array, halvings: list[Level], pixel: float, origin: co
     sets = {FINE: calibrated(fine, MOST_POINTS[FINE]), EXACT: calibrated(exact, MOST_POINTS[EXACT])}
     if min(len(coarse.points), len(sets[FINE])) < FEWEST_POINTS:
         return None
+    measure_drift(sets[EXACT], exact.picture)
     picture = fine.picture
     sets[INNER] = inner_points(sets[FINE], picture.pixels, picture.middle, picture.zoom, MOST_POINTS[INNER])
-    landmarks, view["trust"] = landmarks_of(halvings, warp, picture, math.log(view["most_scale"] / scale))
+    landmarks, view["steadiness"], view["ampleness"] = landmarks_of(
+        original, warp, picture, math.log(view["most_scale"] / scale)
+    )
 
     centre, coarse_pixel, fine_pixel = _centre(fine.points), 2**level / scale, 2**fine_level / scale
     for points in (coarse.points, *([fine.points] if level else []), landmarks, *sets.values()):
@@ -195,7 +209,9 @@ def _describe_view(views: Array, halvings: list[Level], pixel: float, origin: co
             points["place"] -= nudge
         turns = symmetry_order(coarse.points, coarse_pixel, 0.9)
     sector = one_sector(coarse.points, turns, coarse_pixel)
-    sets[BASES] = spread_out(sector, np.ones(len(sector)), min(max(len(sector) // 2, 4), MOST_POINTS[BASES]))
+    sets[BASES] = spread_out(
+        sector, np.ones(len(sector)), min(max(len(sector) // 2, AMPLE_POINTS // turns, 4), MOST_POINTS[BASES])
+    )
     sets[PARTNERS] = coarse.points[:: len(coarse.points) // MOST_POINTS[PARTNERS] + 1].copy()
     sets[COARSE] = spread_out(coarse.points, coarse.weights, MOST_POINTS[COARSE])
     sets[SPARSE] = spread_out(sets[FINE], np.ones(len(sets[FINE])), MOST_POINTS[SPARSE])
@@ -214,13 +230,18 @@ def _describe_view(views: Array, halvings: list[Level], pixel: float, origin: co
     )
     view["check_level"] = fine_level + 1
     view["symmetry"] = symmetry_order(fine.points, fine_pixel, 0.995) if turns > 1 else 1
-    view["radius"], view["perimeter"] = abs(points["place"]).max(), len(fine.points) * fine_pixel
+    view["radius"], view["perimeter"] = abs(points["place"]).max(), _spacings(fine.points).sum() * fine_pixel
     view["origin"] = slanted(origin) - centre
     view["spans"][:, 0], view["spans"][:, 1], view["corners"] = ends[:-1], ends[1:], (0, len(landmarks))
     return Shape(np.empty(0, MODEL), [], views, points, landmarks)
 
 
+def _spacings(points: Array) -> Array:
+    """Edge points lie farther apart on a diagonal."""
+    spacings: Array = 1 / np.maximum(abs(points["normal"].real), abs(points["normal"].imag))
+    return spacings
+
+
 def _centre(points: Array) -> complex:
-    """The centroid of an outline. Points lie farther apart on a diagonal, so they weigh more there."""
-    spacing = 1 / np.maximum(abs(points["normal"].real), abs(points["normal"].imag))
-    return complex(points["place"].astype(np.complex128) @ spacing / spacing.sum())
+    spacings = _spacings(points)
+    return complex(points["place"].astype(np.complex128) @ spacings / spacings.sum())

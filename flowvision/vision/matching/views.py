@@ -15,7 +15,6 @@ import numpy as np
 
 from flowvision.engine.errors import InputError
 from flowvision.engine.values import Array
-from flowvision.vision.matching.controls import ModelSettings
 from flowvision.vision.maths.jit import inlined
 from flowvision.vision.maths.pose import AFFINE, PROJECTIVE, SIMILARITY
 
@@ -64,7 +63,8 @@ VIEW = np.dtype(
             "radius",
             "size",
             "perimeter",
-            "trust",  # In its corners, from 0 to 1.
+            "steadiness",  # The share of its corners that passed the self-test.
+            "ampleness",  # The good pairs of them that are left when the worst place is hidden.
         )
     ]
     # A model's point p, from its origin, lies at `origin + warp[0] * p + warp[1] * conj(p)` in the view.
@@ -100,9 +100,8 @@ def _slants(steepest: float) -> Iterator[tuple[float, complex]]:
             yield ring * extent / (rings + 0.4) / 2, cmath.exp(2j * math.pi * (place + ring / 2) / (6 * ring))
 
 
-def plan_views(asked: ModelSettings) -> Array:
-    """`VIEW`s with their limits and warps. The first ones show the model as it is."""
-    assert asked.scale and asked.angle and asked.polarity and asked.slant is not None
+def plan_views(asked: Any) -> Array:
+    """`VIEW`s with their limits and warps, for `ModelSettings` that leave nothing open."""
     (least, most), angles = asked.scale, asked.angle
     if asked.transform in ("translation", "rigid") and least != most:
         raise InputError(f"a {asked.transform} transform has one scale; for a range, choose similarity")
@@ -113,7 +112,7 @@ def plan_views(asked: ModelSettings) -> Array:
     planned = []
     for mirrored in range(1 + bool(asked.mirror)):
         for strain, direction in _slants(asked.slant if asked.transform in UNKNOWNS else 0):
-            warp = math.cosh(strain), math.sinh(strain) * direction
+            warp = complex(math.cosh(strain)), math.sinh(strain) * direction
             # Slant alone makes a part smaller.
             lowest = least * math.exp(-strain - (SLANT_STEP / 4) * (asked.transform in UNKNOWNS))
             bands = max(math.ceil(math.log(most / lowest, WIDEST_BAND) - 1e-9), 1)

@@ -18,7 +18,7 @@ SIMILARITY, AFFINE, PROJECTIVE = 5, 7, 9
 # Keeps an unknown still where nothing constrains it, such as the angle of a circle.
 DAMPING = 1e-3
 SWELL_PRIOR = 0.02
-MOST_SHEAR = 0.11  # Of the scale. A steeper slant belongs to another view of the model.
+MOST_SHEAR = 0.14  # Of the scale. A steeper slant belongs to another view of the model.
 MOST_TILT = 0.3  # The change of depth over the model's radius, as a share of its distance.
 
 

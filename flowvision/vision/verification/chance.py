@@ -18,9 +18,9 @@ from flowvision.vision.maths.significance import log_chance_of_hits, significanc
 from flowvision.vision.maths.solver import length
 from flowvision.vision.verification import fit
 
-DISTANCES = (0.3, 0.75, MATCH_DISTANCE)
-INDEPENDENT_SPACING = 5.0  # Pixels along an outline, within which edges are taken to repeat each other.
-END_TRIES = 2.5  # What even the shortest outline is worth.
+DISTANCES = (0.12, 0.3, 0.75, MATCH_DISTANCE)
+INDEPENDENT_SPACING = 5.5  # Pixels along an outline, within which edges are taken to repeat each other.
+END_TRIES = 3.0  # What even the shortest outline is worth.
 LEAST_CHANCE = 0.1  # Of an edge near a point. Images hold shapes, even where they look empty.
 BESIDE, BESIDE_POINTS = 6.0, 48
 OWN_EDGES = 0.05  # About this share of the probes beside an outline meet the object's other edges.
@@ -81,7 +81,8 @@ def significance_of(
     chance: float,
     places: int,
 ) -> float:
-    """From the last readings of `outline`. `places` counts the image's pixels for each view of the library."""
+    """From the last readings of `outline`. `places` counts the image's pixels for each view of the
+    library."""
     zoom, swell = length(pose.turn) * 0.5**scene.level, pose.swell * 0.5**scene.level
     # An outline that had to swell is either less exact, or one of more that could have been tried.
     log_chance = min(

@@ -42,7 +42,8 @@ def _merge(first: Cutoffs, second: Cutoffs) -> Cutoffs:
 def find_cutoffs(
     detections: Detections, index: ModelIndex, *, max_count: controls.MaxCount = None
 ) -> Cutoffs:
-    """Find each model's best `max_count` detections. Models that share a label share the least of their limits."""
+    """Find each model's best `max_count` detections. Models that share a label share the least of their
+    limits."""
     limits, best = index.library.models["max_count"], {}
     if max_count is not None or not np.isnan(limits).all():
         ranks = _ranks(detections)

@@ -25,6 +25,7 @@ from flowvision.vision.pixels.pyramid import Level
 
 FAINT = 0.2  # An edge counts from this share of the contrast that the rest of the part has.
 LEAST_SLOPE = 0.25  # Grey levels per pixel.
+STEADY_DRIFT = 0.15  # Pixels. A point that blur moves farther has less say.
 MOST_READINGS = MOST_POINTS[EXACT]
 MARGIN = WIDEST_REACH + FILTER_REACH + 2
 
@@ -107,7 +108,8 @@ def count_matches(scene: Scene, points: Array, stride: int, gain: float) -> int:
 
 @kernel
 def add_readings(scene: Scene, points: Array, stride: int, view: Any, pose: Pose, limit: float) -> float:
-    """Fill the equations from the edges found within `limit`. Returns the share of the points that have one."""
+    """Fill the equations from the edges found within `limit`. Returns the share of the points that have
+    one."""
     to_radii, used, counted = 1 / (view.radius * length(pose.turn)), 0, 0
     gain = gain_of(scene, points, stride, limit)
     for index in range(0, len(points), stride):
@@ -117,7 +119,9 @@ def add_readings(scene: Scene, points: Array, stride: int, view: Any, pose: Pose
         if is_in_place(reading, limit) and share > FAINT:
             arm, weight = (
                 arm_to(pose, point.place),
-                robust_weight(reading.offset, limit + 0.5) * min(share, 1.0),
+                robust_weight(reading.offset, limit + 0.5)
+                * min(share, 1.0)
+                / (1 + (point.drift / STEADY_DRIFT) ** 2),
             )
             normal = scene.contrast * normal_at(pose, arm, point.normal)
             add_line_match(scene.equations, arm * to_radii, normal, reading.offset * 2.0**scene.level, weight)

@@ -27,6 +27,7 @@ from flowvision.vision.verification import fit
 
 SHARP_SHARE = 0.4
 FLAW_REACH = 3
+MOST_BLUR = 2.5  # The variance, in square pixels, by which a scene's may differ from its template's.
 HELD = 1e9  # The damping of an unknown that the search fixes.
 CORRELATED_SPAN = 3.0  # Pixels along an edge over which probes share their noise.
 
@@ -46,6 +47,23 @@ def _hold_fixed(equations: Array, view: Any) -> None:
 
 
 @kernel
+def _allow_for_blur(readings: Array, outline: Array) -> None:
+    """Take from the offsets what the best-fitting blur explains."""
+    products, squares = 0.0, 1e-3
+    for index in range(len(outline)):
+        if fit.is_in_place(readings[index], 1.0):
+            drift = outline[index].drift
+            weight = 1 / (1 + (drift / fit.STEADY_DRIFT) ** 2)
+            products, squares = (
+                products + weight * drift * readings[index].offset,
+                squares + weight * drift * drift,
+            )
+    blur = min(max(products / squares, -MOST_BLUR), MOST_BLUR)
+    for index in range(len(outline)):
+        readings[index].offset -= blur * outline[index].drift
+
+
+@kernel
 def polish(scene: fit.Scene, outline: Array, view: Any, pose: Pose, row: Any) -> Pose:
     """Refine a pose on the finest pixels and measure it again, unless they are too blurred or noisy."""
     share, nearer = 1.0, pose
@@ -53,6 +71,7 @@ def polish(scene: fit.Scene, outline: Array, view: Any, pose: Pose, row: Any) ->
         share, nearer = fit.refine(scene, outline, 4, view, pose, 2)
     if share > SHARP_SHARE:
         fit.read_edges(scene, outline, 1, nearer, FLAW_REACH, 0.0)
+        _allow_for_blur(scene.readings, outline)
         share, polished = (
             fit.add_readings(scene, outline, 1, view, nearer, MATCH_DISTANCE),
             fit.step(scene, view, nearer),
@@ -68,7 +87,8 @@ def polish(scene: fit.Scene, outline: Array, view: Any, pose: Pose, row: Any) ->
 
 @kernel
 def measure_fit(scene: fit.Scene, outline: Array, view: Any, pose: Pose, row: Any) -> None:
-    """The residual, the largest deviation and the standard deviations, from the last readings of `outline`."""
+    """The residual, the largest deviation and the standard deviations, from the last readings of
+    `outline`."""
     equations, unknowns = scene.equations, len(scene.equations)
     row.deviation = _largest_deviation(scene, outline, pose)
     fit.add_readings(scene, outline, 1, view, pose, MATCH_DISTANCE)

@@ -24,6 +24,7 @@ SAMPLES = 32
 SHARED_EVIDENCE = 0.5
 BREAK_EVEN = 0.45  # The score at which more outline is no better.
 MIRROR_HANDICAP = 0.03  # A model that is its own mirror image is reported as not mirrored.
+RESIDUAL_HANDICAP = 0.3  # Of two that score the same, the closer fit wins.
 GRID = 24
 _BYTES = np.dtype(f"V{CANDIDATE.itemsize}")
 
@@ -66,7 +67,10 @@ def select(
     )
     assert passed.items is not None
     boxes = index_boxes(passed, math.ceil(index.widest_radius) + 16)
-    merits = (passed["score"] - BREAK_EVEN - MIRROR_HANDICAP * passed["mirrored"]) * passed["perimeter"]
+    doubts = (
+        MIRROR_HANDICAP * passed["mirrored"] + RESIDUAL_HANDICAP * passed["residual"] / passed["tolerance"]
+    )
+    merits = (passed["score"] - BREAK_EVEN - doubts) * passed["perimeter"]
     merits = np.where(merits > 0, merits, passed["score"] - 1)
     is_kept = _winners(passed.rows, passed.items, boxes, merits, max_overlap)
     own = models["region"][passed["model"]]

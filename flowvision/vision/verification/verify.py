@@ -53,7 +53,7 @@ CANDIDATE = np.dtype(
 )
 # A point of the posed outline, and what the image says of it.
 EVIDENCE = np.dtype([("x", "f4"), ("y", "f4"), ("verdict", "u1")])
-LEAST_SCORE = 0.3
+LEAST_SCORE, WORTH_POLISHING = 0.3, 0.45
 QUICK_POINTS = 48
 # A pose is given up below this significance, unless nearly all of its outline has found an edge.
 HOPELESS, COMPLETE = -4.0, 0.85
@@ -108,8 +108,9 @@ def _verify_all(
         is_likely, pose = _settle(scene, points, view, pose_of(hypothesis), area * len(views))
         if not (is_likely and _weigh(scene, points, view, pose, area * len(views), verdicts, row)):
             continue
-        sharp = fit.scene_for(exact, view.exact_level, hypothesis, view.unknowns)
-        pose = measure.polish(sharp, points_of(view, points, EXACT), view, pose, row)
+        if row.score >= WORTH_POLISHING:
+            sharp = fit.scene_for(exact, view.exact_level, hypothesis, view.unknowns)
+            pose = measure.polish(sharp, points_of(view, points, EXACT), view, pose, row)
         measure.report_pose(row, view, pose)
 
         if used + len(outline) > len(evidence):
@@ -131,7 +132,8 @@ def _verify_all(
 
 @inlined
 def _turned_upright(view: Any, pose: Pose) -> tuple[bool, Pose]:
-    """Of the poses that a symmetry makes equal, that nearest the middle of the range; and whether it is in."""
+    """Of the poses that a symmetry makes equal, that nearest the middle of the range; and whether it is
+    in."""
     off = cmath.phase(pose.turn) - view.phase
     least = twist(off, view.symmetry)
     return view.symmetry == CIRCLE or abs(least) <= view.play + ANGLE_SLACK, spun(
