@@ -7,11 +7,12 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
+from flowvision.engine.documents import is_model_kind
 from flowvision.engine.errors import GraphError, unknown
 from flowvision.engine.lazy import Call, Input, Lazy, as_lazy
 from flowvision.engine.node import Argument, Node, fits, type_name
 from flowvision.engine.patterns.base import is_spatial
-from flowvision.engine.rasters import Mask, Raster, Template
+from flowvision.engine.rasters import Mask, Raster
 
 IMAGES = "images"
 
@@ -113,7 +114,7 @@ class Blueprint:
     def axes(self) -> dict[str, str | None]:
         """For each input and step, the collection that it runs over; None if it runs once."""
         axes: dict[str, str | None] = {
-            name: name if issubclass(each.kind, Template) else IMAGES for name, each in self.inputs.items()
+            name: name if is_model_kind(each.kind) else IMAGES for name, each in self.inputs.items()
         }
         for step in self.steps.values():
             where = f"node '{step.name}' ({step.node.op})"
@@ -247,7 +248,7 @@ def _is_same_placeholder(one: Input | Call, other: Input | Call) -> bool:
 def _default_name(producer: Input | Call) -> str:
     if isinstance(producer, Call):
         return producer.node.op
-    return "models" if issubclass(producer.kind, Template) else IMAGES
+    return "models" if is_model_kind(producer.kind) else IMAGES
 
 
 def _unused(name: str, taken: set[str | None]) -> str:

@@ -13,7 +13,8 @@ import numpy as np
 from flowvision.engine.blueprint import Ref, Step
 from flowvision.engine.boxes import Box, Grid
 from flowvision.engine.context import Context, step_key
-from flowvision.engine.errors import InputError, StorageError
+from flowvision.engine.documents import DocumentSource, document_digest
+from flowvision.engine.errors import GraphError, InputError, StorageError
 from flowvision.engine.node import node
 from flowvision.engine.options import Progress
 from flowvision.engine.outcome import Begun, Missing, Outcome, Summary, TiledOutcome
@@ -49,10 +50,11 @@ class Evaluation:
         self.is_driven = False  # By the process that started the run, which can then stream the results.
         self.keys = dict(context.keys)
         self.steps = dict(context.blueprint.steps)
-        sources = {name: source.fresh() for name, source in sources.items()}
+        self.label = next((source.name for source in sources.values()), "")
+        self._documents = _documents_among(sources)
+        sources = {name: source.fresh() for name, source in sources.items() if name not in self._documents}
         frames = {name: source.frame() for name, source in sources.items()}
         self.frame = next(iter(frames.values()), Box(0, 0, 1, 1))
-        self.label = next((source.name for source in sources.values()), "")
         frames |= {name: outcome.frame for name, outcome in context.known.items() if outcome.frame}
         in_hand = runner.client is None and len(Grid(self.frame, context.tile)) == 1
         budget = math.inf if in_hand else 0 if runner.client else MEMORY_BUDGET
@@ -63,7 +65,7 @@ class Evaluation:
         self.entire: Evaluation | None = None
         if context.keep_statistics and any(isinstance(source, Restricted) for source in sources.values()):
             unrestricted = {name: getattr(source, "source", source) for name, source in sources.items()}
-            self.entire = Evaluation(context, unrestricted, runner, progress)
+            self.entire = Evaluation(context, unrestricted | self._documents, runner, progress)
             self.entire.tally = self.tally
             self.workspace.is_part = True
         self._ready = {*sources, *context.known}
@@ -77,7 +79,9 @@ class Evaluation:
 
     def key(self, name: str) -> str:
         if name not in self.keys:
-            if name in self.workspace.sources:
+            if name in self._documents:
+                self.keys[name] = document_digest(self.value(Ref(name)))
+            elif name in self.workspace.sources:
                 digesting = functools.partial(_digest, self.workspace.sources[name])
                 (content,) = self.runner.map(digesting, [self.context.cache])
                 self.keys[name] = content + " in its entire image" * bool(self.entire)
@@ -100,6 +104,10 @@ class Evaluation:
     def ensure(self, name: str) -> None:
         """Make a value available to tasks, running as little as possible."""
         if name in self._ready:
+            return
+        if name in self._documents:
+            self._adopt(name, Outcome([self._documents[name].load()]))
+            self._ready.add(name)
             return
         step = self.steps[name]
         if self.entire and step.node.split.is_statistic:
@@ -293,6 +301,17 @@ class Evaluation:
         self.workspace.shelf.clear(list(self.steps))
         if self.entire:
             self.entire.close()
+
+
+def _documents_among(sources: dict[str, Source]) -> dict[str, DocumentSource]:
+    """The inputs that are read whole. A window or a mask is for the images that go with them."""
+    plain = {name: each.source if isinstance(each, Restricted) else each for name, each in sources.items()}
+    documents = {name: source for name, source in plain.items() if isinstance(source, DocumentSource)}
+    if len(documents) == len(sources) and any(
+        isinstance(source, Restricted) and (source.window or source.mask) for source in sources.values()
+    ):
+        raise GraphError("a window or a mask needs images, and this graph reads none")
+    return documents
 
 
 def _digest(source: Source, memory: Any) -> str:

@@ -13,19 +13,20 @@ import pydantic
 import tomli_w
 
 from flowvision.engine.blueprint import Blueprint, Ref, Target
+from flowvision.engine.documents import Document, InputKind
 from flowvision.engine.errors import GraphError, unknown
 from flowvision.engine.lazy import Lazy, placeholder
 from flowvision.engine.node import Node
-from flowvision.engine.rasters import Image, Mask, Raster, Template
+from flowvision.engine.rasters import Image, Mask, Template
 
 FORMAT_VERSION = 1
-INPUT_KINDS: dict[str, type[Raster]] = {"Image": Image, "Mask": Mask, "Template": Template}
+RASTER_KINDS: dict[str, InputKind] = {"Image": Image, "Mask": Mask, "Template": Template}
 
 # Finds a graph file by what a user wrote, from the folder of the file that names it.
 Locate = Callable[[str, Path], Path]
 
 
-class _Document(pydantic.BaseModel, extra="forbid"):
+class _GraphFile(pydantic.BaseModel, extra="forbid"):
     version: Literal[1]
     description: str = ""
     outputs: list[str] | dict[str, str]
@@ -50,7 +51,7 @@ def read_graph(
         raise GraphError(f"{path}: {error}") from None
 
 
-def _parse(path: Path) -> _Document:
+def _parse(path: Path) -> _GraphFile:
     try:
         content = tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except UnicodeDecodeError:
@@ -59,28 +60,36 @@ def _parse(path: Path) -> _Document:
         raise GraphError(f"cannot read it as TOML: {error}") from None
     if isinstance(version := content.get("version"), int) and version > FORMAT_VERSION:
         raise GraphError(f"it has format version {version}; upgrade flowvision, which reads {FORMAT_VERSION}")
-    for key in content.keys() - _Document.model_fields.keys():
-        raise GraphError(unknown("key", key, _Document.model_fields))
+    for key in content.keys() - _GraphFile.model_fields.keys():
+        raise GraphError(unknown("key", key, _GraphFile.model_fields))
     try:
-        return _Document.model_validate(content)
+        return _GraphFile.model_validate(content)
     except pydantic.ValidationError as error:
         problem = error.errors()[0]
         raise GraphError(f"'{'.'.join(map(str, problem['loc'][:2]))}': {problem['msg']}") from None
+
+
+def _input_kinds(ops: Mapping[str, Node]) -> dict[str, InputKind]:
+    """The rasters, and every kind of document that some node takes."""
+    taken = [argument.kind for node in ops.values() for argument in node.arguments.values()]
+    documents = [kind for kind in taken if isinstance(kind, type) and issubclass(kind, Document)]
+    return {kind.__name__: kind for kind in documents} | RASTER_KINDS
 
 
 class _Builder:
     """Builds a file's nodes as lazy values, so that Python and TOML pass the same checks."""
 
     def __init__(
-        self, document: _Document, ops: Mapping[str, Node], include: Callable[[str], Blueprint]
+        self, document: _GraphFile, ops: Mapping[str, Node], include: Callable[[str], Blueprint]
     ) -> None:
         self.document = document
         self.made: dict[str, dict[str, Lazy]] = {}
         self.parts: dict[str, Node | Blueprint] = {}
+        kinds = _input_kinds(ops)
         for name, kind in document.inputs.items():
-            if kind not in INPUT_KINDS:
-                raise GraphError(f"input '{name}': {unknown('type', kind, INPUT_KINDS)}")
-            self.made[name] = {"": placeholder(name, INPUT_KINDS[kind])}
+            if kind not in kinds:
+                raise GraphError(f"input '{name}': {unknown('type', kind, kinds)}")
+            self.made[name] = {"": placeholder(name, kinds[kind])}
         for name, entry in document.nodes.items():
             if name in document.inputs:
                 raise GraphError(f"'{name}' names both an input and a node; rename one")

@@ -5,8 +5,9 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
+from flowvision.engine.documents import Document, HeldDocument, InputKind
 from flowvision.engine.errors import GraphError
-from flowvision.engine.rasters import Image, Raster
+from flowvision.engine.rasters import Image
 from flowvision.engine.sources import ArraySource, Source, is_array
 
 if TYPE_CHECKING:
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
 class Input:
     """Where data enters a graph. Without `sources` it is given when the graph is run."""
 
-    kind: type[Raster]
+    kind: InputKind
     sources: tuple[Source, ...] | None = None
     name: str | None = None
 
@@ -80,11 +81,13 @@ class Lazy:
         return Graph({"value": self}).lazy_raster("value", **options)
 
 
-def placeholder(name: str, kind: type[Raster] = Image) -> Lazy:
+def placeholder(name: str, kind: InputKind = Image) -> Lazy:
     """An input whose data is given when the graph is bound or run."""
     return Lazy(Input(kind, name=name))
 
 
-def as_lazy(value: Any, kind: type[Raster]) -> Any:
-    """An array as an input of this kind; anything else as it is."""
+def as_lazy(value: Any, kind: InputKind) -> Any:
+    """Data in memory, such as an array, as an input of this kind; anything else as it is."""
+    if issubclass(kind, Document):
+        return Lazy(Input(kind, (HeldDocument(kind, value),))) if kind.is_one(value) else value
     return Lazy(Input(kind, (ArraySource(value),))) if is_array(value) else value

@@ -14,11 +14,11 @@ import pydantic
 from pydantic.fields import FieldInfo
 
 from flowvision.engine.boxes import Tile
+from flowvision.engine.documents import is_input_kind
 from flowvision.engine.errors import GraphError, unknown
 from flowvision.engine.lazy import Call, Lazy, as_lazy
 from flowvision.engine.patterns import Local, Pattern, Whole
 from flowvision.engine.patterns.base import Reach
-from flowvision.engine.rasters import Raster
 
 DEFAULT_TILE = 2048
 CONSTANT_TYPES = (float, int, bool)
@@ -185,7 +185,7 @@ class Node:
             return argument.validate(value)
         if not argument.is_port:
             raise GraphError(f"'{name}' is a parameter, so it takes a plain value, not a node's output")
-        if isinstance(argument.kind, type) and issubclass(argument.kind, Raster):
+        if is_input_kind(argument.kind):
             value = as_lazy(value, argument.kind)
         if not isinstance(value, Lazy):
             raise GraphError(

@@ -1,0 +1,113 @@
+"""Point lists from delimited text, as people and spreadsheets write it."""
+
+from __future__ import annotations
+
+import csv
+import io
+import json
+import math
+import re
+
+import numpy as np
+
+from flowvision.engine.errors import InputError
+from flowvision.engine.values import Array
+from flowvision.vision.points.sets import column_roles
+
+# A comma comes last, since beside any of the others it is a decimal mark.
+DELIMITERS = "\t;|,"
+REMEDY = "name the columns x and y in a first line"
+Row = tuple[int, list[str]]  # A line's number and its cells.
+
+
+def parse_points(content: bytes) -> dict[str, Array]:
+    """The columns that `Points.of` knows, by name."""
+    try:
+        text = content.decode(json.detect_encoding(content))
+        rows, delimiter = _split(text)
+    except (UnicodeDecodeError, csv.Error):
+        raise InputError("this is not a table in UTF-8 text; save it as CSV UTF-8") from None
+    names, rows = _header_and_body(rows)
+    for line, cells in rows:
+        if any(cells[len(names) :]):
+            raise InputError(
+                f"line {line} has more cells than the {len(names)} columns; "
+                "if the numbers have decimal commas, separate the cells with semicolons"
+            )
+    columns = {}
+    for role, name in column_roles(names).items():
+        place = names.index(name)
+        column = [(line, cells[place] if place < len(cells) else "") for line, cells in rows]
+        columns[name] = (
+            np.array([cell for _, cell in column], str) if role == "id" else _numbers(name, column, delimiter)
+        )
+    return columns
+
+
+def _split(text: str) -> tuple[list[Row], str]:
+    last_line = re.sub(r'"[^"]*"', "", "".join(re.findall(r"(?m)^[^#\n]*\d.*", text)[-1:]) or text).strip()
+    delimiter = next((each for each in DELIMITERS if each in last_line), " ")
+    reader = csv.reader(io.StringIO(text, newline=None), delimiter=delimiter, skipinitialspace=True)
+    rows = [(reader.line_num, [cell.strip() for cell in cells]) for cells in reader]
+    return [(line, cells) for line, cells in rows if any(cells)], delimiter
+
+
+def _header_and_body(rows: list[Row]) -> tuple[list[str], list[Row]]:
+    """Titles and comments may stand above the header, which may itself be a comment, as NumPy writes it."""
+    body = [row for row in rows if not row[1][0].startswith("#") or _is_data(row[1])]
+    for line, cells in rows:
+        if _is_data(cells):
+            break
+        names = [cells[0].lstrip("# "), *cells[1:]] if cells[0] != "#" else cells[1:]
+        if {"x", "y"} <= column_roles(names).keys():
+            return names, [row for row in body if row[0] > line]
+    if not body:
+        raise InputError(f"the file is empty; for a scene without points, {REMEDY}")
+    if not _is_data(body[0][1]):
+        found = ", ".join(body[0][1])
+        raise InputError(f"line {body[0][0]} has neither numbers nor the names x and y: {found!r:.80}")
+    return _unnamed_columns(body), body
+
+
+def _is_data(cells: list[str]) -> bool:
+    return sum(map(_is_number, cells)) >= 2 and not cells[0].startswith("# ")
+
+
+def _is_number(cell: str) -> bool:
+    return math.isfinite(_number(cell))
+
+
+def _unnamed_columns(rows: list[Row]) -> list[str]:
+    cells = rows[0][1]
+    count = max(place for place, cell in enumerate(cells) if cell) + 1
+    has_ids = not _is_number(cells[0])
+    firsts = [_number(each[0]) for _, each in rows]
+    is_numbered = len(rows) > 2 and (np.diff(firsts) == 1).all()
+    if count - has_ids > 3 or (count > 2 and is_numbered):
+        raise InputError(f"cannot tell which of the {count} columns are x and y; {REMEDY}")
+    return (["id"] * has_ids + ["x", "y", "weight"])[:count]
+
+
+def _number(cell: str) -> float:
+    try:
+        return float(cell.replace(",", ".").replace("\N{MINUS SIGN}", "-"))
+    except ValueError:
+        return math.nan
+
+
+def _numbers(name: str, column: list[tuple[int, str]], delimiter: str) -> Array:
+    numbers = np.array([_number(cell) for _, cell in column], float)
+    for place in np.flatnonzero(~np.isfinite(numbers)):
+        line, cell = column[place]
+        raise InputError(f"line {line}: {name} is {cell!r:.40}, which is no plain number")
+    # Beside whole numbers, or numbers with the other mark, 1,234 may well be a thousand and more.
+    for mark in ",." if delimiter == ";" else ",":
+        marked = [(line, cell) for line, cell in column if mark in cell]
+        may_group = all(re.fullmatch(rf"[-+]?[1-9]\d{{0,2}}[{mark}]\d{{3}}", cell) for _, cell in marked)
+        if marked and may_group and (len(marked) < len(column) or delimiter == mark):
+            line, cell = marked[0]
+            raise InputError(
+                f"line {line}: in {cell!r}, '{mark}' may mark decimals or thousands; "
+                "save the numbers without separators of thousands, and all with as many decimals"
+            )
+    return numbers

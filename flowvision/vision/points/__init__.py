@@ -1,0 +1,1 @@
+"""Finding bare point patterns by geometric hashing (Deguchi 8)."""
