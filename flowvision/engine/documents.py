@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Self
 import xxhash
 
 from flowvision.engine.boxes import Box
-from flowvision.engine.codec import encode
+from flowvision.engine.codec import decode, encode
 from flowvision.engine.errors import InputError
 from flowvision.engine.fingerprint import digest
 from flowvision.engine.rasters import Patch, Raster, Template
@@ -72,9 +72,26 @@ class HeldDocument(DocumentSource):
         return self.kind.of(self.given)
 
 
+class StoredDocument(DocumentSource):
+    """A document in the cache's encoding, as a saved matcher holds its models."""
+
+    def __init__(self, name: str, packed: bytes) -> None:
+        self.name, self.packed = name, packed
+        self.content = None  # It needs no note of its digest, which is that of what it was made from.
+
+    @classmethod
+    def of(cls, name: str, document: Document) -> StoredDocument:
+        return cls(name, _packed(document))
+
+    def load(self) -> Document:
+        document: Document = decode(memoryview(self.packed))
+        return document
+
+
 def document_digest(document: Document) -> str:
     """Of what was read, not of the file, so that a key always belongs to the value that nodes get."""
-    content = xxhash.xxh3_128()
-    for buffer in encode(document):
-        content.update(buffer if isinstance(buffer, bytes) else buffer.data)
-    return digest(content.hexdigest())
+    return digest(xxhash.xxh3_128_hexdigest(_packed(document)))
+
+
+def _packed(document: Document) -> bytes:
+    return b"".join(map(bytes, encode(document)))

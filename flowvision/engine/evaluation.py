@@ -305,7 +305,7 @@ class Evaluation:
 
 def _documents_among(sources: dict[str, Source]) -> dict[str, DocumentSource]:
     """The inputs that are read whole. A window or a mask is for the images that go with them."""
-    plain = {name: each.source if isinstance(each, Restricted) else each for name, each in sources.items()}
+    plain = {name: getattr(each, "source", each) for name, each in sources.items()}
     documents = {name: source for name, source in plain.items() if isinstance(source, DocumentSource)}
     if len(documents) == len(sources) and any(
         isinstance(source, Restricted) and (source.window or source.mask) for source in sources.values()

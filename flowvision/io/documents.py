@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import copy
+import os
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
-from flowvision.engine.documents import Document, DocumentSource
+from flowvision.engine.documents import Document, DocumentSource, HeldDocument
 from flowvision.engine.errors import InputError
-from flowvision.io.files import File
+from flowvision.engine.sources import Source
+from flowvision.io.files import File, reading
+from flowvision.io.images import as_entries, short_names, sources_in
 from flowvision.io.points import parse_points
 from flowvision.vision.points.sets import Points
 
@@ -22,7 +26,7 @@ class Format(NamedTuple):
 FORMATS: dict[type[Document], Format] = {Points: Format((".csv", ".tsv"), parse_points)}
 
 
-def format_of(kind: type[Document]) -> Format:
+def _format_of(kind: type[Document]) -> Format:
     for base in kind.__mro__:
         if base in FORMATS:
             return FORMATS[base]
@@ -38,9 +42,42 @@ class DocumentFile(DocumentSource):
         return self._shown
 
     def load(self) -> Document:
-        try:
-            with File(self.url).open() as file:
-                content = file.read()
-        except OSError as error:
-            raise InputError(f"cannot be read: {error.strerror or error}") from error
-        return self.kind.of(format_of(self.kind).parse(content))
+        with reading(), File(self.url).open() as file:
+            content = file.read()
+        return self.kind.of(_format_of(self.kind).parse(content))
+
+
+def find_documents(given: Any, kind: type[Document], repeats: bool = False) -> tuple[Source, ...]:
+    """Scenes are named by their path as given; models by their stem, and sorted. Nothing is opened.
+
+    A file that is given twice counts once, unless `repeats` is set.
+    """
+    found: dict[object, Source] = {}
+    if isinstance(given, Mapping) and not kind.is_one(given):
+        for name, each in given.items():
+            if len(sources := _sources(each, str(name), kind)) != 1:
+                raise InputError(f"{each} holds {len(sources)} files where one is needed")
+            found[name], sources[0].name = sources[0], str(name)
+    else:
+        for array_name, each in [("array", given)] if kind.is_one(given) else as_entries(given):
+            for source in _sources(each, array_name, kind):
+                found.setdefault(len(found) if repeats else getattr(source, "url", len(found)), source)
+        files = [source for source in found.values() if kind.is_model and isinstance(source, DocumentFile)]
+        for source, name in zip(files, short_names(files), strict=True):
+            source.name = name
+    if not found:
+        raise InputError(f"no {'models' if kind.is_model else 'scenes'} were given")
+    return tuple(sorted(found.values(), key=lambda source: source.name) if kind.is_model else found.values())
+
+
+def _sources(given: Any, array_name: str, kind: type[Document]) -> list[Source]:
+    if isinstance(given, DocumentSource):
+        return [copy.copy(given)]
+    if not isinstance(given, str | os.PathLike):
+        return [HeldDocument(kind, given, array_name)]
+    suffixes = _format_of(kind).suffixes
+    try:
+        files: list[Any] = sources_in(given, array_name, suffixes)
+    except InputError as error:
+        raise InputError(f"{error} (looked for {' and '.join(suffixes)} files)") from None
+    return [DocumentFile(kind, file.url, file.name) for file in files]

@@ -37,6 +37,7 @@ VIEW = np.dtype(
         ("pairs", "i8"),
         ("spacing", "f8"),
         ("radius", "f8"),
+        ("slack", "f8"),
     ]
 )
 ENTRY = np.dtype([("key", "u4"), ("basis", "u4")])
@@ -53,8 +54,8 @@ WIDEST_WINDOW, PAIRS_AT_WIDEST, WINDOW_EXPONENT = 0.1, 1000, 0.22
 ENTRIES_IN_LIBRARY, FEWEST_ENTRIES_PER_VIEW = 2**20, 256
 # A lattice has the same key everywhere, and a few of those places are enough to find it by.
 MOST_REPEATS = 16
-# Regular patterns have voters on the very border of a window.
-ROUNDING = 1e-6
+# A small or thin model must make do with poorer bases. Regular ones have voters on a window's very border.
+SLACKS, ENOUGH_PAIRS = (1e-6, 0.5, 2.0), 12
 PAIRS_PER_SHARD = 2**24
 
 
@@ -127,6 +128,10 @@ class PointIndex(Value):
         return self.window / float(self._spread(self.views["pairs"].mean()))
 
     @functools.cached_property
+    def slack(self) -> float:
+        return float(self.views["slack"].max())
+
+    @functools.cached_property
     def _shards(self) -> dict[tuple[int, int], Shard]:
         return {}
 
@@ -197,7 +202,7 @@ def index_points(
         sizes = np.median(abs(own[around[-len(own) :, 1]] - own)), own.std()
         for mirrored in range(1 + mirror):
             views.append(
-                (number, mirrored, first, len(own), first_around, first_around + len(around), 0, *sizes)
+                (number, mirrored, first, len(own), first_around, first_around + len(around), 0, *sizes, 0)
             )
             places.append(-own.conj() if mirrored else own)
             rows.append(own_rows)
@@ -206,7 +211,7 @@ def index_points(
         first_around += len(around)
     if views:
         library = Library(np.array(views, VIEW), np.concatenate(places), np.concatenate(arounds))
-        library.views["pairs"] = _count_pairs(library, limits)
+        _count_pairs(library, limits)
         problems += [
             f"the model {names[number]} has its points on or too near one or two lines for the transform "
             f"{transform}; add points, or use a simpler transform"
@@ -222,18 +227,21 @@ def index_points(
     return PointIndex(names, ordered, *library, np.concatenate(rows), search, unit, window)
 
 
-def _count_pairs(library: Library, limits: Limits) -> list[int]:
-    library = Library(*map(read_only, library))
-    return [
-        _enter_view(library, view, limits, _hashed(limits), 0.0, 0.0)[2] for view in range(len(library.views))
-    ]
+def _count_pairs(library: Library, limits: Limits) -> None:
+    """Fill in each view's `pairs`, and the least `slack` that gives it enough."""
+    views, library = library.views, Library(*map(read_only, library))
+    for number, view in enumerate(views):
+        for view["slack"] in SLACKS if limits.basis_size > 2 else SLACKS[:1]:
+            view["pairs"] = _enter_view(library, number, limits, _hashed(limits), 0.0, 0.0)[2]
+            if view["pairs"] >= ENOUGH_PAIRS:
+                break
 
 
 @kernel
 def _enter_view(
     library: Library, number: int, limits: Limits, hashed: int, bin_size: float, margin: float
 ) -> tuple[Array, Array, int]:
-    """A view's bases, their entries and the number of its pairs of voters; at a `bin_size` of 0, only that."""
+    """A view's bases, their entries and its number of pairs of voters; at a `bin_size` of 0, only that."""
     view, size = library.views[number], limits.basis_size
     places = library.places[view.first : view.first + view.count]
     entries, bases = np.empty(view.pairs * (16 if margin else 1), ENTRY), np.empty(view.pairs, BASIS)
@@ -244,9 +252,9 @@ def _enter_view(
     entry_count = basis_count = pairs = 0
     for row in range(view.first_around, view.end_around):
         around = library.arounds[row, : hashed + 1]
-        for basis in listed[: list_bases(places, around, size, ROUNDING, listed)]:
+        for basis in listed[: list_bases(places, around, size, view.slack, listed)]:
             to_frame = invert(model_frame(places, basis, limits))
-            count = place_voters(places, around, basis, size, to_frame, ROUNDING, voters)
+            count = place_voters(places, around, basis, size, to_frame, view.slack, voters)
             pairs += count * (count - 1) // 2 + count * singles
             entries_before = entry_count
             for one in range(count if bin_size else 0):

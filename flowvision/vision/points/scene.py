@@ -19,7 +19,7 @@ from flowvision.vision.points.sets import Points
 FIELD_SIDES = 16
 FIELD_NORMALS = np.exp(2j * np.pi * np.arange(FIELD_SIDES) / FIELD_SIDES)
 # The few nearest points notice a cluster, and the many steady the estimate.
-DENSITY_RANKS = (4, 12)
+DENSITY_RANKS = (5, 12)
 FINEST_DECIMALS = 6
 
 
@@ -77,7 +77,7 @@ def _densities(places: Array) -> Array:
         return np.ones(len(places))
     distances = nearest_others(places, max(DENSITY_RANKS))[0]
     ranks = np.minimum(DENSITY_RANKS, len(places) - 1)
-    return (ranks / (np.pi * distances[:, ranks] ** 2)).max(axis=1)  # type: ignore[no-any-return]
+    return ((ranks - 0.5) / (np.pi * distances[:, ranks] ** 2)).max(axis=1)  # type: ignore[no-any-return]
 
 
 def _grain(points: Points) -> float:

@@ -17,6 +17,9 @@ from flowvision.vision.points.neighbours import NOBODY
 from flowvision.vision.points.scene import Layout, is_in_field, nearest_point
 
 SEEN_SHARE = 0.6  # Of a model's points, as the quick check assumes.
+NOISE_IN_WINDOWS = 0.3
+LEAST_ODDS = 1.1
+FEWEST_TO_CHECK = 4
 GATE_IN_SIGMAS = 4.0
 NARROWEST_GATE = 0.02  # In spacings. Real errors have long tails, and so near a point is rarely another.
 FIRST_LEVERAGE = 6.0
@@ -25,6 +28,8 @@ HOPELESS_SHARE = 0.25
 MEDIAN_SQUARED_MISS = 2 * math.log(2)  # Of unit noise on two axes.
 # Rounding makes a match no surer than its grain allows; but in a full lattice, it is the pattern itself.
 LEAST_CHANCE, MOST_CHANCE_FROM_GRAIN = 1e-12, 0.1
+# Where the earlier points of a basis lie, a third or fourth can follow only on one side and in a sector.
+ALLOWED_SHARES = (1.0, 1.0, 0.25, 0.1)
 FIT_STEPS = 10  # The work of fitting a point, in steps of a search.
 
 
@@ -59,8 +64,10 @@ def check_quickly(
     origin, arm = map_point(mapping, model[basis[0]]), 0.0
     for member in range(1, max(size, 2)):
         arm = max(arm, length(map_point(mapping, model[basis[member] if size > 1 else around[1]]) - origin))
-    noise = 0.3 * window * arm
-    odds, best, second, tried, work = 1.0, 0.0, 0.0, 0, 0
+    noise = NOISE_IN_WINDOWS * window * arm
+    if min(len(model), len(scene.places)) <= size + FEWEST_TO_CHECK:
+        return True, noise, 0
+    odds, best, second, work = 1.0, 1.0, 1.0, 0
     for point in around[1:]:
         if point == NOBODY or is_in_basis(point, basis, size) or depth_at(mapping, model[point]) <= 0:
             continue
@@ -74,8 +81,8 @@ def check_quickly(
             gain += SEEN_SHARE * likelihood / scene.densities[partner]
         elif not is_in_field(scene.field, place, 0.0):
             continue
-        odds, best, second, tried = odds * gain, max(best, gain), max(second, min(best, gain)), tried + 1
-    return tried <= 4 or odds >= best * second, noise, work
+        odds, best, second = odds * gain, max(best, gain), max(second, min(best, gain))
+    return odds >= LEAST_ODDS * best * second, noise, work
 
 
 @kernel
@@ -174,7 +181,7 @@ def match_significance(
     A point's chance is that of some scene point lying as near. A basis fits whatever the scene, so it
     earns nothing; and every basis of every view, put on any points that the limits allow, is a trial.
     """
-    size, chances, count, density, worst = limits.basis_size, space.sorted_values, 0, 0.0, 0.0
+    size, chances, count, density, worst = limits.basis_size, space.sorted_values, 0, 0.0, scene.grain**2 / 4
     for point in range(view.count):
         partner = space.partners[point]
         if partner != NOBODY:
@@ -199,5 +206,6 @@ def match_significance(
         reachable = math.pi * far**2
     trials = float(views * view.count * len(scene.places) * (in_view - size))
     for member in range(1, size):
-        trials *= (in_view - member) / (member + 1) * min(density * reachable, len(scene.places) - member)
+        placings = ALLOWED_SHARES[member] * min(density * reachable, len(scene.places) - member)
+        trials *= (in_view - member) / (member + 1) * placings
     return significance(log_chance, max(trials, views))

@@ -47,15 +47,17 @@ CANDIDATE = np.dtype(
     ]
 )
 # `point` counts through the library. `earlier` leads to the previous claim on the same scene point.
-CLAIM = np.dtype([("partner", "i4"), ("point", "i4"), ("earlier", "i4")])
+# `weight` is the number of attempts that the claim's match counts for.
+CLAIM = np.dtype([("partner", "i4"), ("point", "i4"), ("earlier", "i4"), ("weight", "i4")])
 
 # By the size of the basis: the neighbours that give a point some thousands of keys.
-SCENE_NEIGHBOURS = {1: 80, 2: 32, 3: 20, 4: 16}
+SCENE_NEIGHBOURS = {1: 80, 2: 32, 3: 22, 4: 17}
 FEWEST_NEIGHBOURS = 6
 MOST_KEYS = 10**8
 # Steps of verification. They are shared out by view, so that no model's share depends on its shard.
 STEPS_IN_LIBRARY, FEWEST_STEPS_PER_VIEW = 10**9, 10**6
 PROPOSAL_STEPS = 10
+MOST_ATTEMPTS = 3  # At a match that falls short; a start from another basis may do better.
 DISTRICT = 256  # The bases of a view that compete with each other.
 SCENE_SLACK = 0.1
 FINAL_SLACK = 0.02
@@ -90,6 +92,7 @@ class _Settings(NamedTuple):
     limits: Limits
     bin_size: float
     window: float
+    slack: float
     tolerance: float
     steps_per_view: int
 
@@ -136,7 +139,9 @@ def vote_points(
     part: IndexPart = index  # type: ignore[assignment]
     index, shard = part
     steps = int(effort * max(STEPS_IN_LIBRARY / len(index.views), FEWEST_STEPS_PER_VIEW))
-    settings = _Settings(index.limits, index.bin_size, index.window, tolerance, steps)
+    settings = _Settings(
+        index.limits, index.bin_size, index.window, index.slack + SCENE_SLACK, tolerance, steps
+    )
     arounds = read_only(np.ascontiguousarray(neighbourhoods["around"]))
     rows, claims, work = _vote(scene.layout, arounds, index.library, shard, settings)
     found = PointCandidates(rows, claims).take(np.argsort(rows["view"], kind="stable")).compact()
@@ -165,9 +170,9 @@ def _vote(
     space, latest_claims = room_for_matching(largest, len(places)), np.full(len(places), NOBODY, np.int32)
     found, claims, count, claim_count = np.zeros(16, CANDIDATE), np.empty(0, CLAIM), 0, 0
     for around in arounds:
-        for basis in listed[: list_bases(places, around, size, SCENE_SLACK, listed)]:
+        for basis in listed[: list_bases(places, around, size, settings.slack, listed)]:
             frame = frame_of(places, basis, size, 1 + 0j)
-            voter_count = place_voters(places, around, basis, size, invert(frame), SCENE_SLACK, voters)
+            voter_count = place_voters(places, around, basis, size, invert(frame), settings.slack, voters)
             key_count = _keys_in_use(voters[:voter_count], settings.bin_size, shard.offsets, codes, keys)
             if not key_count:
                 continue
@@ -182,22 +187,22 @@ def _vote(
                 end = min(first + DISTRICT, shard.first_bases[member + 1])
                 chosen = shard.bases[first + winner(ballots, first, end)[1]]
                 ballots[first:end] = 0
-                if _is_claimed(basis, chosen.points, size, view.first, latest_claims, claims):
+                if _is_settled(basis, chosen.points, size, view.first, latest_claims, claims):
                     continue
-                is_found, steps = _verify(scene, basis, frame, chosen, library, settings, space, found[count])
+                attempts, steps = _verify(scene, basis, frame, chosen, library, settings, space, found[count])
                 work[member] += steps
-                if not is_found:
+                if not attempts:
                     continue
                 if claim_count + view.count > len(claims):
                     claims = np.concatenate((claims, np.empty(len(claims) + view.count, CLAIM)))
                 found[count].start, found[count].count = claim_count, view.count
                 for point in range(view.count):
                     claim, partner = claims[claim_count], space.partners[point]
-                    claim.partner, claim.point = partner, view.first + point
+                    claim.partner, claim.point, claim.weight = partner, view.first + point, attempts
                     if partner != NOBODY:
                         claim.earlier, latest_claims[partner] = latest_claims[partner], claim_count
                     claim_count += 1
-                count += 1
+                count += attempts == MOST_ATTEMPTS
                 if count == len(found):
                     found = np.concatenate((found, np.zeros(count, CANDIDATE)))
     return found[:count], claims[:claim_count], work
@@ -269,19 +274,17 @@ def _cast(
 
 
 @kernel
-def _is_claimed(
+def _is_settled(
     basis: Array, points: Array, size: int, first: int, latest_claims: Array, claims: Array
 ) -> bool:
-    """Whether one candidate already pairs a scene's basis with these points of a view."""
-    claim = latest_claims[basis[0]]
-    while claim != NOBODY:
+    """Whether a scene's basis and these points of a view were paired in one success or enough failures."""
+    claim, attempts = latest_claims[basis[0]], 0
+    while claim != NOBODY and attempts < MOST_ATTEMPTS:
         agrees = claims[claim].point == first + points[0]
         for member in range(1, size):
             agrees = agrees and claims[claim + points[member] - points[0]].partner == basis[member]
-        if agrees:
-            return True
-        claim = claims[claim].earlier
-    return False
+        claim, attempts = claims[claim].earlier, attempts + agrees * claims[claim].weight
+    return attempts >= MOST_ATTEMPTS
 
 
 @kernel
@@ -294,29 +297,27 @@ def _verify(
     settings: _Settings,
     space: Matching,
     row: Any,
-) -> tuple[bool, int]:
-    """Whether the scene confirms a model's basis, which then fills `row`; and the work done."""
+) -> tuple[int, int]:
+    """How many attempts the match in `space` counts for, and the work done. A success also fills `row`."""
     limits, view = settings.limits, library.views[chosen["view"]]
     model, size = library.places[view.first : view.first + view.count], limits.basis_size
     start, around = _proposal(frame, model, chosen.points, limits), library.arounds[chosen.around]
     is_likely, noise, work = check_quickly(scene, model, around, chosen.points, size, start, settings.window)
     if not is_likely:
-        return False, work
+        return 0, work
     space.partners[: view.count] = NOBODY
     for member in range(size):
         space.partners[chosen.points[member]] = basis[member]
     fit, matched, in_view, steps = grow_matches(
         scene, model, view.spacing, start, noise, settings.tolerance, limits, space
     )
-    if (
-        matched <= size
-        or matched < LEAST_SCORE * in_view
-        or not allows(limits, fit.mapping, fit.middle, FINAL_SLACK)
-    ):
-        return False, work + steps
+    if matched <= size:
+        return 0, work + steps
+    if matched < LEAST_SCORE * in_view or not allows(limits, fit.mapping, fit.middle, FINAL_SLACK):
+        return 1, work + steps
     row["view"], row.matched, row.in_view = chosen["view"], matched, in_view
     row.along_x, row.along_y, row.shift, row.tilt, row.depth = fit.mapping
     turn, skew = local_stretch(fit.mapping, fit.middle)
     row.skew = length(skew) / length(turn)
     row.significance = match_significance(scene, view, len(library.views), matched, in_view, limits, space)
-    return row.significance >= 0, work + steps
+    return MOST_ATTEMPTS if row.significance >= 0 else 1, work + steps
