@@ -76,7 +76,7 @@ def stars(data):
     ranked = {name: np.column_stack([each, -np.arange(len(each))]) for name, each in centroids.items()}
     image = fv.placeholder("images")
     # Otsu's level would part the sky's noise in two, since stars cover so little.
-    levels = {"pixels, one level": SKY_LEVEL, "pixels, each frame's level": top_level(fv.histogram(image))}
+    levels = {"pixels, one level": SKY_LEVEL, "pixels, own levels": top_level(fv.histogram(image))}
     spots = {
         name: fv.table_points(fv.measure_regions(fv.threshold(image, level), image), weight="max_intensity")
         for name, level in levels.items()
@@ -110,9 +110,10 @@ def stars(data):
 
 
 def timed(graph, scene):
-    started = time.perf_counter()
+    """The result, and the processor's time on one thread."""
+    started = time.process_time()
     result = graph.run(images=scene, workers=1)
-    return result, time.perf_counter() - started
+    return result, time.process_time() - started
 
 
 def trial(transform, library, points=20, scenes=50, **flaws):

@@ -7,6 +7,7 @@ import io
 import json
 import math
 import re
+from collections.abc import Iterable
 
 import numpy as np
 
@@ -14,8 +15,9 @@ from flowvision.engine.errors import InputError
 from flowvision.engine.values import Array
 from flowvision.vision.points.sets import column_roles
 
-# A comma comes last, since beside any of the others it is a decimal mark.
-DELIMITERS = "\t;|,"
+# A comma comes late, since beside any of the earlier ones it is a decimal mark.
+DELIMITERS = "\t;|, "
+SAMPLE_LINES = 20
 REMEDY = "name the columns x and y in a first line"
 Row = tuple[int, list[str]]  # A line's number and its cells.
 
@@ -45,11 +47,17 @@ def parse_points(content: bytes) -> dict[str, Array]:
 
 
 def _split(text: str) -> tuple[list[Row], str]:
-    last_line = re.sub(r'"[^"]*"', "", "".join(re.findall(r"(?m)^[^#\n]*\d.*", text)[-1:]) or text).strip()
-    delimiter = next((each for each in DELIMITERS if each in last_line), " ")
-    reader = csv.reader(io.StringIO(text, newline=None), delimiter=delimiter, skipinitialspace=True)
+    """The delimiter is the first that parts a late line into numbers, or else the first that the text has."""
+    lines = text.strip().splitlines()[-SAMPLE_LINES:]
+    fitting = [each for each in DELIMITERS if any(_is_data(cells) for _, cells in _rows(lines, each))]
+    delimiter = next(iter(fitting + [each for each in DELIMITERS if each in text]), ",")
+    return _rows(io.StringIO(text, newline=None), delimiter), delimiter
+
+
+def _rows(lines: Iterable[str], delimiter: str) -> list[Row]:
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
     rows = [(reader.line_num, [cell.strip() for cell in cells]) for cells in reader]
-    return [(line, cells) for line, cells in rows if any(cells)], delimiter
+    return [(line, cells) for line, cells in rows if any(cells)]
 
 
 def _header_and_body(rows: list[Row]) -> tuple[list[str], list[Row]]:
@@ -70,7 +78,7 @@ def _header_and_body(rows: list[Row]) -> tuple[list[str], list[Row]]:
 
 
 def _is_data(cells: list[str]) -> bool:
-    return sum(map(_is_number, cells)) >= 2 and not cells[0].startswith("# ")
+    return sum(map(_is_number, cells)) >= 2 and cells[0].partition(" ")[0] != "#"
 
 
 def _is_number(cell: str) -> bool:

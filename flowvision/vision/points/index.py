@@ -8,7 +8,7 @@ from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 
-from flowvision.engine.errors import InputError
+from flowvision.engine.items import UnusableModelsError
 from flowvision.engine.node import node, param
 from flowvision.engine.tables import join_records
 from flowvision.engine.values import Array, Value, read_only
@@ -68,10 +68,14 @@ class Library(NamedTuple):
     arounds: Array
 
 
-class Shard(NamedTuple):
-    """Some views' part of the hash table. Their `bases` are numbered through, from `first_bases`."""
+class HashTable(NamedTuple):
+    """Some views with one `slack`, so that a scene's many poor bases meet only the few views that need them.
+
+    Their `bases` are numbered through, from `first_bases`.
+    """
 
     first_view: int
+    slack: float
     first_bases: Array
     bases: Array
     offsets: Array
@@ -128,33 +132,37 @@ class PointIndex(Value):
         return self.window / float(self._spread(self.views["pairs"].mean()))
 
     @functools.cached_property
-    def slack(self) -> float:
+    def widest_slack(self) -> float:
         return float(self.views["slack"].max())
 
     @functools.cached_property
-    def _shards(self) -> dict[tuple[int, int], Shard]:
+    def _shards(self) -> dict[tuple[int, int], list[HashTable]]:
         return {}
 
-    def shard(self, start: int, stop: int) -> IndexPart:
-        """Some of the models. Their table is made where it is first used, and then kept."""
+    def shard(self, start: int, stop: int) -> Shard:
+        """Some of the models. Their tables are made where they are first used, and then kept."""
         if (start, stop) not in self._shards:
-            self._shards[start, stop] = self._table(start * self.views_per_model, stop * self.views_per_model)
-        return IndexPart(self, self._shards[start, stop])
+            views = range(start * self.views_per_model, stop * self.views_per_model)
+            slacks = np.unique(self.views["slack"][views]).tolist()
+            self._shards[start, stop] = [self._table(views, slack) for slack in slacks]
+        return Shard(self, self._shards[start, stop])
 
-    def _table(self, first_view: int, end_view: int) -> Shard:
-        margins = (self._spread(self.views["pairs"][first_view:end_view]) - 1) / 2 * self.bin_size
+    def _table(self, views: range, slack: float) -> HashTable:
+        margins = (self._spread(self.views["pairs"][views]) - 1) / 2 * self.bin_size
         library, limits, parts, first_bases = self.library, self.limits, [], [0]
-        for view, margin in enumerate(margins.tolist(), first_view):
-            bases, entries, _ = _enter_view(library, view, limits, _hashed(limits), self.bin_size, margin)
-            entries["basis"] += first_bases[-1]
-            first_bases.append(first_bases[-1] + len(bases))
-            parts.append((bases, entries))
+        for view, margin in zip(views, margins.tolist(), strict=True):
+            first_bases.append(first_bases[-1])
+            if self.views["slack"][view] == slack:
+                bases, entries, _ = _enter_view(library, view, limits, _hashed(limits), self.bin_size, margin)
+                entries["basis"] += first_bases[-1]
+                first_bases[-1] += len(bases)
+                parts.append((bases, entries))
         bases, entries = map(join_records, zip(*parts, strict=True))
         del parts
         # Most keys of a scene should meet an empty bucket, unless that takes much memory.
         slots = 1 << max(len(entries), min(16 * len(entries), 2**20)).bit_length()
         offsets, packed = fill_buckets(entries["key"] & (slots - 1), entries.view(np.uint64), slots)
-        return Shard(first_view, np.array(first_bases), bases, offsets, packed.view(ENTRY))
+        return HashTable(views.start, slack, np.array(first_bases), bases, offsets, packed.view(ENTRY))
 
     def columns(self) -> dict[str, Array]:
         views = self.views[:: self.views_per_model]
@@ -162,9 +170,9 @@ class PointIndex(Value):
         return {"model": np.array(self.names), "points": views["count"], "spacing": spacing}
 
 
-class IndexPart(NamedTuple):
-    index: PointIndex
-    shard: Shard
+class Shard(NamedTuple):
+    whole: PointIndex
+    tables: list[HashTable]
 
 
 def _hashed(limits: Limits) -> int:
@@ -189,13 +197,13 @@ def index_points(
     """Enter point patterns in a hash table, under coordinates that the transform leaves unchanged."""
     names, search = sorted(models), (transform, scale, angle, slant)
     limits = limits_of(*search)
-    views, places, arounds, rows, problems = [], [], [], [], []
+    views, places, arounds, rows, problems = [], [], [], [], {}
     first = first_around = 0
     for number, name in enumerate(names):
         own, own_rows, _ = distinct_points(models[name])
         if len(own) <= limits.basis_size:
             needed = f"the transform {transform} needs at least {limits.basis_size + 1}"
-            problems.append(f"the model {name} has {len(own)} distinct points, and {needed}")
+            problems[name] = f"it has {len(own)} distinct points, and {needed}"
             continue
         own *= unit
         around = neighbourhoods(own, levels_by_weight(models[name], own_rows), CHECKED_NEIGHBOURS)
@@ -212,15 +220,13 @@ def index_points(
     if views:
         library = Library(np.array(views, VIEW), np.concatenate(places), np.concatenate(arounds))
         _count_pairs(library, limits)
-        problems += [
-            f"the model {names[number]} has its points on or too near one or two lines for the transform "
-            f"{transform}; add points, or use a simpler transform"
-            for number in np.unique(library.views["model"][library.views["pairs"] == 0])
-        ]
+        for number in np.unique(library.views["model"][library.views["pairs"] == 0]):
+            problems[names[number]] = (
+                f"too many of its points lie on or near one line for the transform {transform}; "
+                "add points, or use a simpler transform"
+            )
     if problems:
-        raise InputError(
-            ". ".join(problems[:10]) + f". So do {len(problems) - 10} more" * (len(problems) > 10)
-        )
+        raise UnusableModelsError(problems)
     crowding = max(library.views["pairs"].sum() / PAIRS_AT_WIDEST, 1)
     window = window or float(WIDEST_WINDOW * crowding**-WINDOW_EXPONENT)
     ordered = [models[name] for name in names]

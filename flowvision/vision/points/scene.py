@@ -12,14 +12,17 @@ from flowvision.engine.node import node
 from flowvision.engine.values import Array, Value
 from flowvision.vision.maths.jit import inlined
 from flowvision.vision.maths.solver import dot
-from flowvision.vision.points.neighbours import NOBODY, distinct_points, nearest_others
+from flowvision.vision.points.neighbours import NOBODY, distinct_points, levels_by_weight, nearest_others
 from flowvision.vision.points.sets import Points
 
 # The field of view is taken to be the smallest polygon around the points whose sides face these ways.
 FIELD_SIDES = 16
 FIELD_NORMALS = np.exp(2j * np.pi * np.arange(FIELD_SIDES) / FIELD_SIDES)
-# The few nearest points notice a cluster, and the many steady the estimate.
+# A density is the greater of those in the discs that reach to these neighbours.
 DENSITY_RANKS = (5, 12)
+# Smaller discs would mostly add noise. They count in a scene of small clusters: one in which twice as many
+# points have such a neighbour unusually near as chance would give.
+CLUSTER_RANKS, UNUSUAL = (1, 2, 3), 0.15
 FINEST_DECIMALS = 6
 
 
@@ -28,6 +31,7 @@ class Layout(NamedTuple):
 
     places: Array
     densities: Array
+    ranked_densities: Array
     strip_tops: Array
     strip_size: int
     field: Array
@@ -38,6 +42,7 @@ class Layout(NamedTuple):
 class PointScene(Value):
     """The distinct `places` of some points, measured from `centre`, and the row of each in `points`.
 
+    `ranked_densities` count only points of about as much weight or more, where the points have weights.
     `grain` is the step to which the coordinates were rounded, or 0.
     """
 
@@ -46,6 +51,7 @@ class PointScene(Value):
     centre: Array
     places: Array
     densities: Array
+    ranked_densities: Array
     strip_tops: Array
     strip_size: int
     field: Array
@@ -68,16 +74,29 @@ def survey_points(points: Points) -> PointScene:
     order = np.lexsort((places.real, np.arange(len(places)) // strip_size))
     places, rows = places[order], rows[order]
     field = np.array([(places * normal.conjugate()).real.max(initial=-np.inf) for normal in FIELD_NORMALS])
-    layout = places, _densities(places), strip_tops, strip_size, field, _grain(points)
+    densities, levels = _densities(places), levels_by_weight(points, rows)
+    ranked = densities.copy()
+    for level in reversed(levels[:-1]):
+        ranked[level] = _densities(places[level])
+    # An accident may come from any level.
+    layout = places, densities, ranked * len(levels), strip_tops, strip_size, field, _grain(points)
     return PointScene(points, rows, np.array([centre]), *layout)
 
 
 def _densities(places: Array) -> Array:
+    from scipy.special import gammaincinv
+
     if len(places) < 2:
         return np.ones(len(places))
-    distances = nearest_others(places, max(DENSITY_RANKS))[0]
+    areas = np.pi * nearest_others(places, max(DENSITY_RANKS))[0] ** 2
     ranks = np.minimum(DENSITY_RANKS, len(places) - 1)
-    return ((ranks - 0.5) / (np.pi * distances[:, ranks] ** 2)).max(axis=1)  # type: ignore[no-any-return]
+    densities: Array = ((ranks - 0.5) / areas[:, ranks]).max(axis=1)
+    broad = ranks[-1] / areas[:, ranks[-1]]
+    for rank in CLUSTER_RANKS[: len(places) - 1]:
+        is_near = broad * areas[:, rank] < gammaincinv(rank, UNUSUAL)
+        if is_near.mean() > 2 * UNUSUAL:
+            densities = np.maximum(densities, is_near * (rank - 0.5) / areas[:, rank])
+    return densities
 
 
 def _grain(points: Points) -> float:

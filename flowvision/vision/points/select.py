@@ -135,7 +135,11 @@ class _Describer:
         span, equations = self._span(view), fit_equations()
         fit = fit_matches(start, index.places[span], scene.places, partners, limits, equations)
         (x, y, angle, scale), errors = pose_and_errors(fit, equations, limits)
-        errors[2:] *= limits.half_span > 0 or limits.basis_size > 2, limits.freedoms > 3
+        # What the search fixes is reported to the last digit.
+        if limits.basis_size <= 2 and not limits.half_span:
+            angle, errors[2] = round(angle, 12) + 0.0, 0
+        if limits.freedoms <= 3:
+            scale, errors[3] = limits.least_scale, 0
 
         matched = np.flatnonzero(partners != NOBODY)
         matched = matched[np.argsort(index.rows[span][matched])]

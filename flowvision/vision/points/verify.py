@@ -18,8 +18,9 @@ from flowvision.vision.points.scene import Layout, is_in_field, nearest_point
 
 SEEN_SHARE = 0.6  # Of a model's points, as the quick check assumes.
 NOISE_IN_WINDOWS = 0.3
+PRECISE = 100.0  # The factor between the two variances that the quick check allows for.
 LEAST_ODDS = 1.1
-FEWEST_TO_CHECK = 4
+VOTERS = 2
 GATE_IN_SIGMAS = 4.0
 NARROWEST_GATE = 0.02  # In spacings. Real errors have long tails, and so near a point is rarely another.
 FIRST_LEVERAGE = 6.0
@@ -65,7 +66,8 @@ def check_quickly(
     for member in range(1, max(size, 2)):
         arm = max(arm, length(map_point(mapping, model[basis[member] if size > 1 else around[1]]) - origin))
     noise = NOISE_IN_WINDOWS * window * arm
-    if min(len(model), len(scene.places)) <= size + FEWEST_TO_CHECK:
+    spare = min(len(model), len(scene.places)) - size
+    if spare <= VOTERS:
         return True, noise, 0
     odds, best, second, work = 1.0, 1.0, 1.0, 0
     for point in around[1:]:
@@ -77,8 +79,13 @@ def check_quickly(
         work += steps
         gain = 1 - SEEN_SHARE
         if partner != NOBODY:
-            likelihood = math.exp(-miss / (2 * variance)) / (2 * math.pi * variance)
-            gain += SEEN_SHARE * likelihood / scene.densities[partner]
+            # In a small pattern, the voters alone can be significant.
+            if spare <= 2 * VOTERS and miss * PRECISE < variance:
+                return True, noise, work
+            # The points may be as noisy as the bins allow, or far more precise.
+            falls = math.exp(-miss / (2 * variance)), PRECISE * math.exp(-PRECISE * miss / (2 * variance))
+            likelihood = (0.75 * falls[0] + 0.25 * falls[1]) / (2 * math.pi * variance)
+            gain += SEEN_SHARE * likelihood / min(scene.densities[partner], scene.ranked_densities[partner])
         elif not is_in_field(scene.field, place, 0.0):
             continue
         odds, best, second = odds * gain, max(best, gain), max(second, min(best, gain))
@@ -173,6 +180,27 @@ def _sort(values: Array) -> None:
 
 
 @kernel
+def _log_chance(
+    densities: Array, grain: float, points: int, matched: int, in_view: int, size: int, space: Matching
+) -> float:
+    """The least chance of so many matches so close, over the choices of how close."""
+    chances, count = space.sorted_values, 0
+    for point in range(points):
+        partner = space.partners[point]
+        if partner != NOBODY:
+            # Fitting has shrunk the misses.
+            area = math.pi * space.misses[point] * matched / (matched - size)
+            from_grain = min(densities[partner] * grain**2, MOST_CHANCE_FROM_GRAIN)
+            chances[count] = max(-math.expm1(-densities[partner] * area), from_grain, LEAST_CHANCE)
+            count += 1
+    _sort(chances[:count])
+    least = 0.0
+    for hits in range(size + 1, count + 1):
+        least = min(least, log_chance_of_hits(float(hits - size), float(in_view - size), chances[hits - 1]))
+    return least
+
+
+@kernel
 def match_significance(
     scene: Layout, view: Any, views: int, matched: int, in_view: int, limits: Limits, space: Matching
 ) -> float:
@@ -181,21 +209,16 @@ def match_significance(
     A point's chance is that of some scene point lying as near. A basis fits whatever the scene, so it
     earns nothing; and every basis of every view, put on any points that the limits allow, is a trial.
     """
-    size, chances, count, density, worst = limits.basis_size, space.sorted_values, 0, 0.0, scene.grain**2 / 4
+    size, density, worst, has_ranks = limits.basis_size, 0.0, scene.grain**2 / 4, False
     for point in range(view.count):
         partner = space.partners[point]
         if partner != NOBODY:
-            # Fitting has shrunk the misses.
-            area = math.pi * space.misses[point] * matched / (matched - size)
-            from_grain = min(scene.densities[partner] * scene.grain**2, MOST_CHANCE_FROM_GRAIN)
-            chances[count] = max(-math.expm1(-scene.densities[partner] * area), from_grain, LEAST_CHANCE)
-            count, density = count + 1, density + scene.densities[partner] / matched
-            worst = max(worst, space.misses[point])
-    _sort(chances[:count])
-    log_chance = 0.0
-    for hits in range(size + 1, count + 1):
-        tail = log_chance_of_hits(float(hits - size), float(in_view - size), chances[hits - 1])
-        log_chance = min(log_chance, tail)
+            density, worst = density + scene.densities[partner] / matched, max(worst, space.misses[point])
+            has_ranks |= scene.ranked_densities[partner] != scene.densities[partner]
+    log_chance = _log_chance(scene.densities, scene.grain, view.count, matched, in_view, size, space)
+    if has_ranks:
+        ranked = _log_chance(scene.ranked_densities, scene.grain, view.count, matched, in_view, size, space)
+        log_chance = min(log_chance, ranked) + math.log10(2)
     baseline = math.sqrt(2) * view.radius
     far, near = baseline * limits.most_scale + math.sqrt(worst), baseline * limits.least_scale
     if size == 2:

@@ -24,7 +24,7 @@ from flowvision.vision.points.bases import (
     place_voters,
     room_for_bases,
 )
-from flowvision.vision.points.index import IndexPart, Library, PointIndex, Shard
+from flowvision.vision.points.index import HashTable, Library, PointIndex, Shard
 from flowvision.vision.points.limits import Limits, allows
 from flowvision.vision.points.neighbours import NOBODY, levels_by_weight, neighbourhoods
 from flowvision.vision.points.scene import Layout, PointScene
@@ -54,8 +54,8 @@ CLAIM = np.dtype([("partner", "i4"), ("point", "i4"), ("earlier", "i4"), ("weigh
 SCENE_NEIGHBOURS = {1: 80, 2: 32, 3: 22, 4: 17}
 FEWEST_NEIGHBOURS = 6
 MOST_KEYS = 10**8
-# Steps of verification. They are shared out by view, so that no model's share depends on its shard.
-STEPS_IN_LIBRARY, FEWEST_STEPS_PER_VIEW = 10**9, 10**6
+# Steps of verification. They are shared out by the size of a view, so that no share depends on a shard.
+STEPS_IN_LIBRARY, FEWEST_STEPS_PER_VIEW = 10**9, 2 * 10**6
 PROPOSAL_STEPS = 10
 MOST_ATTEMPTS = 3  # At a match that falls short; a start from another basis may do better.
 DISTRICT = 256  # The bases of a view that compete with each other.
@@ -92,9 +92,7 @@ class _Settings(NamedTuple):
     limits: Limits
     bin_size: float
     window: float
-    slack: float
     tolerance: float
-    steps_per_view: int
 
 
 @node(store=False)
@@ -111,8 +109,8 @@ def point_neighbourhoods(
     """List the nearest points of each point; fewer of them, if a scene would otherwise have too many keys."""
     size, levels = index.limits.basis_size, levels_by_weight(scene.points, scene.rows)
     count = wanted = min(neighbours or SCENE_NEIGHBOURS[size], max(len(scene.rows) - 1, 1))
-    points = sum(map(len, levels))
-    while count > FEWEST_NEIGHBOURS and points * math.comb(count, size + 1) > effort * MOST_KEYS:
+    points, most_keys = sum(map(len, levels)), effort * MOST_KEYS / (1 + index.widest_slack) ** 2
+    while count > FEWEST_NEIGHBOURS and points * math.comb(count, size + 1) > most_keys:
         count -= 1
     rows = np.zeros(points, [*ANCHOR, ("wanted", "i4"), ("around", "i4", count + 1)])
     rows["wanted"], rows["around"] = wanted, neighbourhoods(scene.places, levels, count)
@@ -136,18 +134,17 @@ def vote_points(
     Each model's winner gives a pose, from which the match is grown. `exhausted` has the views that used up
     their share of the work.
     """
-    part: IndexPart = index  # type: ignore[assignment]
-    index, shard = part
-    steps = int(effort * max(STEPS_IN_LIBRARY / len(index.views), FEWEST_STEPS_PER_VIEW))
-    settings = _Settings(
-        index.limits, index.bin_size, index.window, index.slack + SCENE_SLACK, tolerance, steps
-    )
-    arounds = read_only(np.ascontiguousarray(neighbourhoods["around"]))
-    rows, claims, work = _vote(scene.layout, arounds, index.library, shard, settings)
-    found = PointCandidates(rows, claims).take(np.argsort(rows["view"], kind="stable")).compact()
-    views = np.flatnonzero(work > steps) + shard.first_view
-    partners = records(partner=found.items["partner"])  # type: ignore[index]
-    return PointVotes(PointCandidates(found.rows, partners), Table(unplaced(view=views)))
+    shard: Shard = index  # type: ignore[assignment]
+    index, pairs = shard.whole, shard.whole.views["pairs"]
+    budgets = effort * np.maximum(STEPS_IN_LIBRARY / pairs.sum() * pairs, FEWEST_STEPS_PER_VIEW)
+    settings = _Settings(index.limits, index.bin_size, index.window, tolerance)
+    arounds, parts = read_only(np.ascontiguousarray(neighbourhoods["around"])), []
+    for table in shard.tables:
+        rows, claims = _vote(scene.layout, arounds, index.library, table, settings, budgets)
+        parts.append(PointCandidates(rows, records(partner=claims["partner"])))
+    found = PointCandidates.concatenate(parts)
+    found = found.take(np.argsort(found["view"], kind="stable")).compact()
+    return PointVotes(found, Table(unplaced(view=np.flatnonzero(budgets < 0))))
 
 
 def unplaced(**columns: Array) -> Array:
@@ -158,39 +155,40 @@ def unplaced(**columns: Array) -> Array:
 
 @kernel
 def _vote(
-    scene: Layout, arounds: Array, library: Library, shard: Shard, settings: _Settings
-) -> tuple[Array, Array, Array]:
+    scene: Layout, arounds: Array, library: Library, table: HashTable, settings: _Settings, budgets: Array
+) -> tuple[Array, Array]:
+    """The candidates and their claims. Each view's work is taken off its budget."""
     size, neighbours, places = settings.limits.basis_size, arounds.shape[1] - 1, scene.places
     listed, voters = room_for_bases(neighbours, size), np.empty(neighbours, np.complex128)
     codes, keys = np.empty(neighbours, np.uint32), np.empty(neighbours * (neighbours + 1) // 2, np.uint32)
-    ballots, voted = np.zeros(len(shard.bases), np.uint16), np.empty(len(shard.bases), np.uint32)
-    work, largest = np.zeros(len(shard.first_bases) - 1, np.int64), 0
+    ballots, voted = np.zeros(len(table.bases), np.uint16), np.empty(len(table.bases), np.uint32)
+    slack, largest = table.slack + SCENE_SLACK, 0
     for view in library.views:
         largest = max(largest, view.count)
     space, latest_claims = room_for_matching(largest, len(places)), np.full(len(places), NOBODY, np.int32)
     found, claims, count, claim_count = np.zeros(16, CANDIDATE), np.empty(0, CLAIM), 0, 0
     for around in arounds:
-        for basis in listed[: list_bases(places, around, size, settings.slack, listed)]:
+        for basis in listed[: list_bases(places, around, size, slack, listed)]:
             frame = frame_of(places, basis, size, 1 + 0j)
-            voter_count = place_voters(places, around, basis, size, invert(frame), settings.slack, voters)
-            key_count = _keys_in_use(voters[:voter_count], settings.bin_size, shard.offsets, codes, keys)
+            voter_count = place_voters(places, around, basis, size, invert(frame), slack, voters)
+            key_count = _keys_in_use(voters[:voter_count], settings.bin_size, table.offsets, codes, keys)
             if not key_count:
                 continue
             for box in voted[
-                : _cast(keys[:key_count], frame, library, shard, settings, work, ballots, voted)
+                : _cast(keys[:key_count], frame, library, table, settings, budgets, ballots, voted)
             ]:
                 if not ballots[box]:
                     continue
-                number = shard.bases[box]["view"]
-                view, member = library.views[number], number - shard.first_view
-                first = box - (box - shard.first_bases[member]) % DISTRICT
-                end = min(first + DISTRICT, shard.first_bases[member + 1])
-                chosen = shard.bases[first + winner(ballots, first, end)[1]]
+                number = table.bases[box]["view"]
+                view, member = library.views[number], number - table.first_view
+                first = box - (box - table.first_bases[member]) % DISTRICT
+                end = min(first + DISTRICT, table.first_bases[member + 1])
+                chosen = table.bases[first + winner(ballots, first, end)[1]]
                 ballots[first:end] = 0
                 if _is_settled(basis, chosen.points, size, view.first, latest_claims, claims):
                     continue
                 attempts, steps = _verify(scene, basis, frame, chosen, library, settings, space, found[count])
-                work[member] += steps
+                budgets[number] -= steps
                 if not attempts:
                     continue
                 if claim_count + view.count > len(claims):
@@ -205,7 +203,7 @@ def _vote(
                 count += attempts == MOST_ATTEMPTS
                 if count == len(found):
                     found = np.concatenate((found, np.zeros(count, CANDIDATE)))
-    return found[:count], claims[:claim_count], work
+    return found[:count], claims[:claim_count]
 
 
 @inlined
@@ -241,27 +239,26 @@ def _cast(
     keys: Array,
     frame: PlaneMap,
     library: Library,
-    shard: Shard,
+    table: HashTable,
     settings: _Settings,
-    work: Array,
+    budgets: Array,
     ballots: Array,
     voted: Array,
 ) -> int:
     """Vote for the bases whose pose is allowed. Fill `voted` with those that got any vote, and count them."""
-    count, limits, entries = 0, settings.limits, shard.entries
+    count, limits, entries = 0, settings.limits, table.entries
     # In perspective, scale and angle at a basis differ from those of the whole.
     slack = 2 * settings.window + (0.0, 0.0, 0.0, 0.1, 0.5)[limits.basis_size]
     for key in keys:
-        first, end = _bucket(shard.offsets, key)
+        first, end = _bucket(table.offsets, key)
         for entry in range(first, end):
             if entries[entry].key != key:
                 continue
             box = entries[entry].basis
-            basis = shard.bases[box]
-            member = basis["view"] - shard.first_view
-            if work[member] > settings.steps_per_view:
+            basis = table.bases[box]
+            if budgets[basis["view"]] < 0:
                 continue
-            work[member] += 1 if ballots[box] else PROPOSAL_STEPS
+            budgets[basis["view"]] -= 1 if ballots[box] else PROPOSAL_STEPS
             if not ballots[box]:
                 model = library.places[library.views[basis["view"]].first :]
                 if not allows(
