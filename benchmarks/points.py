@@ -47,7 +47,7 @@ def sky_patches(catalogue):
 
 
 def pointings(result, models, axes):
-    """Where the best detection puts the frame's centre: by its matrix, and by a camera fitted to its stars."""
+    """Where the best detection puts the frame's centre: by its matrix, and by a camera on its stars."""
     name, matches = result["detections"].model.values[0], result["matches"]
     origin = [(models[name][axis].min() + models[name][axis].max()) / 2 for axis in "xy"]
     centre = mapped(np.array([FRAME_CENTRE]), np.linalg.inv(matrices(result["detections"])[0]))[0] + origin

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import csv
 import io
+import itertools
 import json
 import math
 import re
@@ -18,6 +19,7 @@ from flowvision.vision.points.sets import column_roles
 # A comma comes late, since beside any of the earlier ones it is a decimal mark.
 DELIMITERS = "\t;|, "
 SAMPLE_LINES = 20
+SUMMARIES = ("total", "sum", "mean", "average")
 REMEDY = "name the columns x and y in a first line"
 Row = tuple[int, list[str]]  # A line's number and its cells.
 
@@ -40,6 +42,10 @@ def parse_points(content: bytes) -> dict[str, Array]:
     for role, name in column_roles(names).items():
         place = names.index(name)
         column = [(line, cells[place] if place < len(cells) else "") for line, cells in rows]
+        if role == "id" and column and column[-1][1].lower() in SUMMARIES:
+            raise InputError(f"line {column[-1][0]} is a {column[-1][1]}, not a point; remove it")
+        if role not in ("x", "y") and not any(cell for _, cell in column):
+            continue
         columns[name] = (
             np.array([cell for _, cell in column], str) if role == "id" else _numbers(name, column, delimiter)
         )
@@ -62,7 +68,7 @@ def _rows(lines: Iterable[str], delimiter: str) -> list[Row]:
 
 def _header_and_body(rows: list[Row]) -> tuple[list[str], list[Row]]:
     """Titles and comments may stand above the header, which may itself be a comment, as NumPy writes it."""
-    body = [row for row in rows if not row[1][0].startswith("#") or _is_data(row[1])]
+    body = [row for row in rows if not _is_comment(row[1])]
     for line, cells in rows:
         if _is_data(cells):
             break
@@ -71,14 +77,26 @@ def _header_and_body(rows: list[Row]) -> tuple[list[str], list[Row]]:
             return names, [row for row in body if row[0] > line]
     if not body:
         raise InputError(f"the file is empty; for a scene without points, {REMEDY}")
+    body = list(itertools.dropwhile(lambda row: _is_title(row[1]), body)) or body
     if not _is_data(body[0][1]):
         found = ", ".join(body[0][1])
-        raise InputError(f"line {body[0][0]} has neither numbers nor the names x and y: {found!r:.80}")
+        raise InputError(
+            f"line {body[0][0]} has neither two plain numbers nor the names x and y: {found!r:.80}"
+        )
     return _unnamed_columns(body), body
 
 
+def _is_comment(cells: list[str]) -> bool:
+    """A row may also start with an id like #7, or a spreadsheet's error."""
+    return cells[0].startswith("#") and (cells[0].partition(" ")[0] == "#" or not any(map(_is_number, cells)))
+
+
+def _is_title(cells: list[str]) -> bool:
+    return not any(cells[1:]) and not any(map(_is_number, cells))
+
+
 def _is_data(cells: list[str]) -> bool:
-    return sum(map(_is_number, cells)) >= 2 and cells[0].partition(" ")[0] != "#"
+    return sum(map(_is_number, cells)) >= 2 and not _is_comment(cells)
 
 
 def _is_number(cell: str) -> bool:

@@ -12,6 +12,7 @@ from tests.point_scenes import mapped, matrices, matrix, observed, pattern, rand
 from tests.scenes import assert_same, computed
 
 TRANSFORMS = ("translation", "rigid", "similarity", "affine", "projective")
+FIXED = {"translation": ("angle", "scale"), "rigid": ("scale",)}
 POSE = ("x", "y", "angle", "scale")
 
 
@@ -60,9 +61,7 @@ def test_noisy_scenes_are_found_with_honest_errors(find, models, transform, rand
     assert found.residual.mean() == pytest.approx(0.5 * np.sqrt(2), rel=0.2)
     for name in POSE:
         errors = found[name].values - [truths[int(number)][name] for number in found.image.values]
-        if (name == "angle" and transform == "translation") or (
-            name == "scale" and transform in TRANSFORMS[:2]
-        ):
+        if name in FIXED.get(transform, ()):
             assert not errors.any()
             assert not found[f"sigma_{name}"].any()
         else:

@@ -44,12 +44,12 @@ def room_for_bases(neighbours: int, size: int) -> Array:
 @kernel
 def list_bases(places: Array, around: Array, size: int, slack: float, bases: Array) -> int:
     """Fill `bases` with those of a neighbourhood, each in the order of its frame's points, and count them."""
-    origin, count, end = places[around[0]], 0, np.count_nonzero(around != NOBODY)
+    origin, count, end = places[around[0]], 0, int(np.count_nonzero(around != NOBODY))
     if size <= 2:
         count = 1 if size == 1 else end - 1
         for basis in range(count):
             bases[basis, 0], bases[basis, 1] = around[0], around[basis + size - 1]
-        return int(count)
+        return count
     for first in around[1:end]:
         for second in around[1:end]:
             arm_x, arm_y = places[first] - origin, places[second] - origin

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from flowvision.engine.node import node
-from flowvision.engine.values import Array, Value
+from flowvision.engine.values import Array, Value, read_only
 from flowvision.vision.maths.jit import inlined
 from flowvision.vision.maths.solver import dot
 from flowvision.vision.points.neighbours import NOBODY, distinct_points, levels_by_weight, nearest_others
@@ -27,7 +27,12 @@ FINEST_DECIMALS = 6
 
 
 class Layout(NamedTuple):
-    """`places` lie in horizontal strips of equally many, each sorted by x, which suits any clustering."""
+    """`places` lie in horizontal strips of equally many, each sorted by x, which suits any clustering.
+
+    `ranked_densities` count only points of about as much weight or more, where the points have weights.
+    `field` has the distance of each side of the field of view. `grain` is the step to which the coordinates
+    were rounded, or 0.
+    """
 
     places: Array
     densities: Array
@@ -40,29 +45,20 @@ class Layout(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class PointScene(Value):
-    """The distinct `places` of some points, measured from `centre`, and the row of each in `points`.
-
-    `ranked_densities` count only points of about as much weight or more, where the points have weights.
-    `grain` is the step to which the coordinates were rounded, or 0.
-    """
+    """The layout of some points, measured from `centre`, and the row in `points` of each of its places."""
 
     points: Points
     rows: Array
     centre: Array
-    places: Array
-    densities: Array
-    ranked_densities: Array
-    strip_tops: Array
-    strip_size: int
-    field: Array
-    grain: float
+    layout_parts: tuple[Any, ...]  # A named tuple cannot be stored.
 
     @property
     def layout(self) -> Layout:
-        return Layout(*(getattr(self, name) for name in Layout._fields))
+        return Layout._make(read_only(part) if np.ndim(part) else part for part in self.layout_parts)
 
     def columns(self) -> dict[str, Array]:
-        return {"x": self.points.x[self.rows], "y": self.points.y[self.rows], "density": self.densities}
+        x, y = self.points.x[self.rows], self.points.y[self.rows]
+        return {"x": x, "y": y, "density": self.layout.densities}
 
 
 @node(store=False)
@@ -80,7 +76,7 @@ def survey_points(points: Points) -> PointScene:
         ranked[level] = _densities(places[level])
     # An accident may come from any level.
     layout = places, densities, ranked * len(levels), strip_tops, strip_size, field, _grain(points)
-    return PointScene(points, rows, np.array([centre]), *layout)
+    return PointScene(points, rows, np.array([centre]), layout)
 
 
 def _densities(places: Array) -> Array:

@@ -68,8 +68,9 @@ def select_points(
     passed = candidates.where((scores >= min_score) & (candidates["significance"] >= min_significance))
     describer = _Describer(scene, index)
     counts: Counter[int] = Counter()
-    detections, matches = [], []
-    for row, partners in _winners(passed, len(scene.places)):
+    detections: list[dict[str, Any]] = []
+    matches = []
+    for row, partners in _winners(passed, len(scene.rows)):
         counts[model := index.views["model"][row["view"]]] += 1
         if max_count is None or counts[model] <= max_count:
             detection, pairs = describer.describe(row, partners, len(detections))
@@ -103,7 +104,7 @@ def _winners(candidates: PointCandidates, scene_points: int) -> Iterator[tuple[A
 
 class _Describer:
     def __init__(self, scene: PointScene, index: PointIndex) -> None:
-        self.scene, self.index, self.limits = scene, index, index.limits
+        self.scene, self.index, self.limits, self.seen = scene, index, index.limits, scene.layout.places
         self.congruences = functools.cache(self._congruences)
 
     def _span(self, view: int) -> slice:
@@ -133,7 +134,7 @@ class _Describer:
         start = PlaneMap(*(row[name].item() for name in PlaneMap._fields))
         view, start, partners = self._plainest(int(row["view"]), start, partners)
         span, equations = self._span(view), fit_equations()
-        fit = fit_matches(start, index.places[span], scene.places, partners, limits, equations)
+        fit = fit_matches(start, index.places[span], self.seen, partners, limits, equations)
         (x, y, angle, scale), errors = pose_and_errors(fit, equations, limits)
         # What the search fixes is reported to the last digit.
         if limits.basis_size <= 2 and not limits.half_span:
@@ -146,7 +147,7 @@ class _Describer:
         places, (along_x, along_y, shift, tilt, depth) = index.places[span][matched], fit.mapping
         depths = (places * tilt.conjugate()).real + depth
         misses = abs(
-            (places.real * along_x + places.imag * along_y + shift) / depths - scene.places[partners[matched]]
+            (places.real * along_x + places.imag * along_y + shift) / depths - self.seen[partners[matched]]
         )
         noise = np.sqrt((misses**2).sum() / (2 * len(matched) - limits.freedoms))
 

@@ -57,6 +57,7 @@ MOST_KEYS = 10**8
 # Steps of verification. They are shared out by the size of a view, so that no share depends on a shard.
 STEPS_IN_LIBRARY, FEWEST_STEPS_PER_VIEW = 10**9, 2 * 10**6
 PROPOSAL_STEPS = 10
+CLAIM_STEPS = 20  # Charging for each stored claim bounds memory too.
 MOST_ATTEMPTS = 3  # At a match that falls short; a start from another basis may do better.
 DISTRICT = 256  # The bases of a view that compete with each other.
 SCENE_SLACK = 0.1
@@ -113,7 +114,7 @@ def point_neighbourhoods(
     while count > FEWEST_NEIGHBOURS and points * math.comb(count, size + 1) > most_keys:
         count -= 1
     rows = np.zeros(points, [*ANCHOR, ("wanted", "i4"), ("around", "i4", count + 1)])
-    rows["wanted"], rows["around"] = wanted, neighbourhoods(scene.places, levels, count)
+    rows["wanted"], rows["around"] = wanted, neighbourhoods(scene.layout.places, levels, count)
     return Neighbourhoods(rows)
 
 
@@ -143,7 +144,7 @@ def vote_points(
         rows, claims = _vote(scene.layout, arounds, index.library, table, settings, budgets)
         parts.append(PointCandidates(rows, records(partner=claims["partner"])))
     found = PointCandidates.concatenate(parts)
-    found = found.take(np.argsort(found["view"], kind="stable")).compact()
+    found = found.take(np.argsort(found["view"], kind="stable"))
     return PointVotes(found, Table(unplaced(view=np.flatnonzero(budgets < 0))))
 
 
@@ -193,6 +194,7 @@ def _vote(
                     continue
                 if claim_count + view.count > len(claims):
                     claims = np.concatenate((claims, np.empty(len(claims) + view.count, CLAIM)))
+                budgets[number] -= CLAIM_STEPS * view.count
                 found[count].start, found[count].count = claim_count, view.count
                 for point in range(view.count):
                     claim, partner = claims[claim_count], space.partners[point]
