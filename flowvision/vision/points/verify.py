@@ -7,7 +7,7 @@ import numpy as np
 
 from flowvision.engine.values import Array
 from flowvision.vision.maths.invariants import PlaneMap, depth_at, map_point
-from flowvision.vision.maths.jit import kernel
+from flowvision.vision.maths.jit import inlined, kernel
 from flowvision.vision.maths.significance import log_chance_of_hits, significance
 from flowvision.vision.maths.solver import dot, length
 from flowvision.vision.points.bases import is_in_basis
@@ -26,6 +26,7 @@ NARROWEST_GATE = 0.02  # In spacings. Real errors have long tails, and so near a
 FIRST_LEVERAGE = 6.0
 MOST_ROUNDS = 24
 HOPELESS_SHARE = 0.25
+FAIR_TRIAL, LEAST_LEAD = 8, 1.2
 MEDIAN_SQUARED_MISS = 2 * math.log(2)  # Of unit noise on two axes.
 # Rounding makes a match no surer than its grain allows; but in a full lattice, it is the pattern itself.
 LEAST_CHANCE, MOST_CHANCE_FROM_GRAIN = 1e-12, 0.1
@@ -52,6 +53,11 @@ def room_for_matching(model_points: int, scene_points: int) -> Matching:
     return Matching(
         partners, np.empty(model_points), owners, np.empty(model_points), fit_equations(), gradient
     )
+
+
+@inlined
+def _density_at(scene: Layout, point: int) -> float:
+    return float(min(scene.densities[point], scene.ranked_densities[point]))
 
 
 @kernel
@@ -85,7 +91,7 @@ def check_quickly(
             # The points may be as noisy as the bins allow, or far more precise.
             falls = math.exp(-miss / (2 * variance)), PRECISE * math.exp(-PRECISE * miss / (2 * variance))
             likelihood = (0.75 * falls[0] + 0.25 * falls[1]) / (2 * math.pi * variance)
-            gain += SEEN_SHARE * likelihood / min(scene.densities[partner], scene.ranked_densities[partner])
+            gain += SEEN_SHARE * likelihood / _density_at(scene, partner)
         elif not is_in_field(scene.field, place, 0.0):
             continue
         odds, best, second = odds * gain, max(best, gain), max(second, min(best, gain))
@@ -109,7 +115,7 @@ def grow_matches(
     """
     partners, misses, owners = space.partners[: len(model)], space.misses, space.owners
     mapping, most_leverage, matched, work = start, FIRST_LEVERAGE, limits.basis_size, 0
-    for _ in range(MOST_ROUNDS):
+    for rounds_done in range(MOST_ROUNDS):
         fit = fit_matches(mapping, model, scene.places, partners, limits, space.equations)
         mapping, spare = fit.mapping, matched - limits.freedoms / 2
         if spare >= 2:
@@ -139,11 +145,21 @@ def grow_matches(
                     partners[point], owners[partner] = partner, point
                     continue
             changed |= partners[point] != former
+        density = 0.0
         for partner in partners:
             if partner != NOBODY:
                 owners[partner] = NOBODY
+                density += _density_at(scene, partner) / matched
         work += len(model) + FIT_STEPS * (matched + 10)
-        if matched <= limits.basis_size + (not waiting) - 1 or matched < HOPELESS_SHARE * in_view:
+        if matched < limits.basis_size + (not waiting) or matched < HOPELESS_SHARE * in_view:
+            break
+        # The basis and two voters match in any case. The rest must come to do better than chance.
+        tries, hits = in_view - limits.basis_size - VOTERS, matched - limits.basis_size - VOTERS
+        if (
+            rounds_done
+            and tries >= FAIR_TRIAL
+            and hits < -tries * math.expm1(-LEAST_LEAD * density * math.pi * gate**2)
+        ):
             break
         if not changed and not waiting:
             return fit, matched, in_view, work

@@ -55,7 +55,7 @@ SCENE_NEIGHBOURS = {1: 80, 2: 32, 3: 22, 4: 17}
 FEWEST_NEIGHBOURS = 6
 MOST_KEYS = 10**8
 # Steps of verification. They are shared out by the size of a view, so that no share depends on a shard.
-STEPS_IN_LIBRARY, FEWEST_STEPS_PER_VIEW = 10**9, 2 * 10**6
+STEPS_IN_LIBRARY, FEWEST_STEPS_PER_VIEW = 10**9, 10**7
 PROPOSAL_STEPS = 10
 CLAIM_STEPS = 20  # Charging for each stored claim bounds memory too.
 MOST_ATTEMPTS = 3  # At a match that falls short; a start from another basis may do better.
