@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 import cv2
 
-from benchmarks import curves, matchers, recognition, regions, scale
+from benchmarks import curves, matchers, points, recognition, regions, scale
 
 SUITES = {
     "regions": regions.run,
@@ -19,6 +19,9 @@ SUITES = {
     "ranking": recognition.ranking,
     "matchers": matchers.run,
     "crops": recognition.crops,
+    "stars": points.stars,
+    "point-libraries": points.libraries,
+    "point-flaws": points.flaws,
     "threads": scale.threads,
     "cache": scale.cache,
     "collection": scale.collection,

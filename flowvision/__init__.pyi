@@ -1,5 +1,6 @@
 from .delivery.memory import FailedImagesError, Result
 from .engine.boxes import Box, Tile
+from .engine.documents import Document
 from .engine.errors import FlowvisionError, GraphError, InputError, StorageError
 from .engine.items import UnusableModelsError
 from .engine.lazy import Lazy, placeholder
@@ -34,6 +35,11 @@ from .vision.pixels.objects import (
 )
 from .vision.pixels.regions import Regions, measure_regions
 from .vision.pixels.watershed import split_touching
+from .vision.points.index import PointIndex, index_points
+from .vision.points.scene import PointScene, survey_points
+from .vision.points.select import point_overloads, select_points
+from .vision.points.sets import PointModel, Points, table_points
+from .vision.points.vote import point_neighbourhoods, vote_points
 from .vision.verification.align import Crops, align
 from .vision.verification.counts import Cutoffs, find_cutoffs, keep_best
 from .vision.verification.learning import RankingStatistics, count_evidence, learn_ranking

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 from flowvision import catalog
 from flowvision.delivery.memory import Result, collect, lazy_raster
 from flowvision.engine.blueprint import IMAGES, Blueprint
+from flowvision.engine.documents import Document
 from flowvision.engine.errors import GraphError, unknown
 from flowvision.engine.graph_file import graph_text, read_graph
 from flowvision.engine.lazy import Lazy
@@ -23,6 +24,7 @@ from flowvision.engine.rasters import Template
 from flowvision.engine.run import Run
 from flowvision.engine.sources import Source
 from flowvision.engine.sweep import Variant, expand
+from flowvision.io.documents import find_documents
 from flowvision.io.images import find_images, find_source
 from flowvision.io.matcher_file import is_matcher, open_matcher, write_matcher
 from flowvision.io.models.finding import find_models
@@ -165,6 +167,8 @@ class Graph:
         if issubclass(self.blueprint.inputs[name].kind, Template):
             return find_models(value)
         goes_with_images = self.blueprint.axes[name] == IMAGES and name != self.blueprint.main_input
+        if issubclass(kind := self.blueprint.inputs[name].kind, Document):
+            return find_documents(value, kind, repeats=goes_with_images)
         return find_images(value, repeats=goes_with_images)
 
     def _prepare(

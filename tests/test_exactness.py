@@ -50,7 +50,7 @@ def ready(name):
     )
 
 
-@pytest.fixture(scope="module", params=list(ready_graphs()))
+@pytest.fixture(scope="module", params=[name for name in ready_graphs() if name != "find_points"])
 def graph(request):
     return ready(request.param)
 

@@ -30,6 +30,7 @@ from flowvision.engine.blueprint import Blueprint, Ref
 from flowvision.engine.boxes import Box
 from flowvision.engine.codec import decode, encode
 from flowvision.engine.context import key_for_users, recipe_digest
+from flowvision.engine.documents import StoredDocument
 from flowvision.engine.errors import FlowvisionError, GraphError, InputError, describe
 from flowvision.engine.evaluation import Evaluation
 from flowvision.engine.fingerprint import digest, package_digest
@@ -93,7 +94,9 @@ def _recipe(blueprint: Blueprint, name: str) -> str:
     return digest(sorted((step.name, recipe_digest(step)) for step in steps))
 
 
-def _stored(name: str, evaluation: Evaluation, number: int) -> StoredModel:
+def _stored(name: str, evaluation: Evaluation, number: int) -> StoredModel | StoredDocument:
+    if name not in evaluation.workspace.sources:
+        return StoredDocument.of(evaluation.label, evaluation.value(Ref(name)))
     return StoredModel.of(evaluation.workspace.sources[name])
 
 
@@ -176,6 +179,8 @@ class MatcherFile:
                     self.archive.read(f"models/{name}/{number}.npz"),
                     each["content"] if is_same_code else None,
                 )
+                if each["content"]
+                else StoredDocument(each["name"], self.archive.read(f"models/{name}/{number}.npz"))
                 for number, each in enumerate(members)
             )
             for name, members in self.manifest["models"].items()

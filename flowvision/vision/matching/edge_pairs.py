@@ -1,7 +1,7 @@
 """Voting by pairs of oriented edge points, which suits any shape but costs time for each model.
 
-The first point and its normal are the basis (Deguchi 8.2). The key holds the angles of both normals to the line
-between the points, and the log of its length, which a change of scale merely shifts.
+The first point and its normal are the basis (Deguchi 8.2). The key holds the angles of both normals to the
+line between the points, and the log of its length, which a change of scale merely shifts.
 """
 
 import math

@@ -30,8 +30,8 @@ _BYTES = np.dtype(f"V{CANDIDATE.itemsize}")
 
 
 class Detections(Candidates):
-    """The objects found: `model`, the place `x`, `y` of its origin, `angle`, `scale`, `score`, `significance`,
-    further measures, and the matrix `h00` to `h21` from the model's pixels to the image's."""
+    """The objects found: `model`, the place `x`, `y` of its origin, `angle`, `scale`, `score`,
+    `significance`, further measures, and the matrix `h00` to `h21` from the model's pixels to the image's."""
 
     def columns(self, rows_before: int = 0) -> dict[str, Array]:
         return super().columns() | {"model": self["label"], "symmetry": self["symmetry"]}
