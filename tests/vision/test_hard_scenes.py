@@ -106,3 +106,11 @@ def test_a_model_of_a_thousand_pixels(find):
     scene = transform.rotate(np.pad(large, 150, "edge"), 12, preserve_range=True)
     (found,) = find(with_noise(scene, 2), large.clip(0, 255).astype(np.uint8))
     assert pose(found) == pytest.approx((649.5, 649.5, 12), abs=0.1)
+
+
+@pytest.mark.parametrize("centre", [(250, 160), (205, 120), (290, 160)])
+def test_a_photograph_with_a_blot_on_it(centre):
+    scene, (y, x) = data.camera().copy(), np.mgrid[:512, :512]
+    scene[np.hypot(x - centre[0], y - centre[1]) < 27] = 255
+    (found,) = detections(scene, data.camera()[110:210, 200:300])
+    assert pose(found) == pytest.approx((249.5, 159.5, 0), abs=0.2)

@@ -1,6 +1,5 @@
 """What the image shows between a model's edges."""
 
-import cmath
 import math
 from typing import Any
 
@@ -10,26 +9,34 @@ from flowvision.engine.values import Array
 from flowvision.vision.matching.probe import patch_at
 from flowvision.vision.maths.jit import kernel
 from flowvision.vision.maths.pose import Pose, arm_to, zoomed
-from flowvision.vision.maths.solver import dot
+from flowvision.vision.maths.solver import length
 from flowvision.vision.verification import fit
 
 CLUTTER_SLOPE = 0.4  # Of the part's own edges.
 FEWEST_GREYS = 12
 # Greys that correlate above this make up for part of a score's shortfall.
 ALIKE, MOST_CREDIT = 0.8, 0.3
-# Below this they cost, even if the worst side of the model is taken to be hidden.
-UNALIKE, COST, MOST_COST = 0.92, 1.0, 0.2
-GREY_TRIES, MOST_ALIKE = 16, 0.98  # The independent greys of a template, and the most that is believed.
-HIDDEN_FROM = 0.2  # Of the radius: beyond this line lies about a third of a model.
+# Below this they cost, in proportion to that shortfall too: light alone may change a whole part's greys.
+UNALIKE, COST, MOST_COST = 0.9, 14.0, 1.6
+# What leaving out the worst third gains a true match, and what it gains by accident.
+LIFT, LUCK = 0.05, 0.03
+GREY_AREA, MOST_GREYS = 120.0, 32.0  # The square pixels to an independent grey, and the most of those.
+MOST_ALIKE = 0.98  # The highest correlation that is believed.
+# Discs that hide about a third of a model, as centre and radius in its own radius: inside it, and at its
+# sides.
+HIDING = np.array(
+    [(0, 0.45)]
+    + [(far * 1j ** (turn / 2), wide) for turn in range(8) for far, wide in ((0.35, 0.48), (3.2, 3.0))]
+)
 
 
 @kernel
-def _correlation(inner: Array, greys: Array, away: complex, limit: float) -> float:
-    """Of the model's greys with the image's, over the points that lie at most `limit` along `away`."""
+def _correlation(inner: Array, greys: Array, hidden: complex, radius: float) -> float:
+    """Of the model's greys with the image's, over the points outside a disc."""
     count = own = seen = own_squares = seen_squares = products = 0.0
     for index in range(len(inner)):
         one, other = np.float64(inner[index].grey), greys[index]
-        if other == other and dot(away, inner[index].place) <= limit:
+        if other == other and length(inner[index].place - hidden) >= radius:
             count, own, seen, products = count + 1, own + one, seen + other, products + one * other
             own_squares, seen_squares = own_squares + one * one, seen_squares + other * other
     if count < FEWEST_GREYS:
@@ -53,13 +60,16 @@ def weigh_appearance(scene: fit.Scene, inner: Array, view: Any, pose: Pose, gain
             blanks, cluttered = blanks + 1, cluttered + (slope > CLUTTER_SLOPE * gain * point.strength)
     row.clutter = cluttered / max(blanks, 1)
     if view.pictorial and len(inner) >= FEWEST_GREYS:
-        best = whole = _correlation(inner, greys, 0j, 0.0)
-        for side in range(8):
+        whole = _correlation(inner, greys, 0j, 0.0)
+        best = whole + LIFT
+        for disc in HIDING if best < UNALIKE else HIDING[:0]:
             best = max(
-                best,
-                _correlation(inner, greys, cmath.exp(2j * math.pi * side / 8), HIDDEN_FROM * view.radius),
+                best, _correlation(inner, greys, disc[0] * view.radius, disc[1].real * view.radius) - LUCK
             )
-        row.score += (1 - row.score) * MOST_CREDIT * max(whole - ALIKE, 0.0) / (1 - ALIKE)
-        row.score -= min(COST * max(UNALIKE - best, 0.0), MOST_COST)
-        return GREY_TRIES / 2 * math.log10((1 - ALIKE**2) / (1 - min(max(whole, ALIKE), MOST_ALIKE) ** 2))
+        credit = MOST_CREDIT * max(whole - ALIKE, 0.0) / (1 - ALIKE) - min(
+            COST * max(UNALIKE - best, 0.0), MOST_COST
+        )
+        row.score += (1 - row.score) * credit
+        tries = min((view.size * length(pose.turn)) ** 2 / GREY_AREA, MOST_GREYS)
+        return tries / 2 * math.log10((1 - ALIKE**2) / (1 - min(max(whole, ALIKE), MOST_ALIKE) ** 2))
     return 0.0
