@@ -80,7 +80,7 @@ def test_tiles_smaller_than_the_halo(name, tile):
                 {"index.basis": "edges"},
                 {"transform": "projective", "slant": 30},
                 {"mirror": True, "border": "allow", "max_count": 1, "max_overlap": 0.5},
-                {"ranked.max_per_cell": 3, "min_score": 0.3, "min_significance": -9},
+                {"ranked.max_per_cell": 1, "min_score": 0.3, "min_significance": -9},
             ]
         )
     ),

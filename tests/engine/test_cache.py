@@ -76,7 +76,7 @@ def test_adding_an_image_computes_one_image_and_paths_are_no_part_of_a_key():
 def test_adding_a_model_describes_one_model_and_reuses_the_image_stage():
     scene = photograph((200, 200), [(PARTS["gear"], 100, 100, 0, 1, 220)])
     models = {name: template(PARTS[name]) for name in PARTS}
-    run("find2d", images=scene, models={name: models[name] for name in PARTS if name != "gear"})
+    run("find2d", images=scene, models={name: models[name] for name in PARTS if name != "bracket"})
     result = run("find2d", images=scene, models=models)
     assert computed(result)["shapes"] == 1
     assert "features" not in computed(result)

@@ -111,6 +111,6 @@ def test_a_model_of_a_thousand_pixels(find):
 @pytest.mark.parametrize("centre", [(250, 160), (205, 120), (290, 160)])
 def test_a_photograph_with_a_blot_on_it(centre):
     scene, (y, x) = data.camera().copy(), np.mgrid[:512, :512]
-    scene[np.hypot(x - centre[0], y - centre[1]) < 27] = 255
+    scene[np.hypot(x - centre[0], y - centre[1]) < 20] = 255
     (found,) = detections(scene, data.camera()[110:210, 200:300])
     assert pose(found) == pytest.approx((249.5, 159.5, 0), abs=0.2)

@@ -13,10 +13,10 @@ from flowvision.engine.boxes import Box
 from flowvision.engine.values import Array
 from flowvision.vision.matching.coarse import TURN, EdgeMap, angle_of, fit_coarsely
 from flowvision.vision.matching.hashing import Buckets, entries_under, fill_buckets, winner
-from flowvision.vision.matching.hypotheses import HYPOTHESIS, record, with_room
+from flowvision.vision.matching.hypotheses import HYPOTHESIS, agree, pose_of, record, with_room
 from flowvision.vision.matching.views import BASES, COARSE, PARTNERS, points_of
 from flowvision.vision.maths.jit import inlined, kernel
-from flowvision.vision.maths.pose import PROJECTIVE, similar_pose
+from flowvision.vision.maths.pose import PROJECTIVE, similar_pose, zoomed
 from flowvision.vision.maths.solver import length
 
 ANGLE_BINS = 24
@@ -31,6 +31,8 @@ ANGLE_SLACK = 4  # What noise does to an angle, and in pixels to a length. Model
 LENGTH_SLACK = 0.5
 # The strongest edge point in each cell of these sizes is a partner, or a basis.
 PARTNER_CELL, BASIS_CELL = 3, 7
+BLOCK = 5 * BASIS_CELL
+SETTLED_SUPPORT, ROUGHLY = 0.7, 2.5
 EDGE_REACH = FARTHEST + PARTNER_CELL + BASIS_CELL
 FEWEST_VOTES = 4
 LEAST_TURNOUT = 0.2
@@ -189,13 +191,17 @@ def vote_by_edges(
     min_support: float,
     baselines: Array,
 ) -> Array:
-    """`HYPOTHESIS` rows from the bases in `core`: for each, at most one per view and contrast."""
+    """`HYPOTHESIS` rows from the bases in and near `core`: for each, at most one per view and contrast."""
     cells, scales, level = _strongest_per_cell(scene, PARTNER_CELL), 2 * table.spread + 1, scene.level
     ballots = np.zeros((2, table.first_bases[-1] * scales), np.uint16)
     found, count, room = np.empty(64, HYPOTHESIS), 0, np.zeros(PROJECTIVE * (PROJECTIVE + 1))
+    # The last good pose in each block, which further bases there need not fit again. Blocks are fixed in the
+    # image and taken whole, so that no tiling matters.
+    first_block, side = scene.left // BLOCK, BLOCK << level
+    settled = np.zeros((scene.nearest.shape[1] // BLOCK + 2, len(table.views), 2), np.int64)
     for basis in _strongest_per_cell(scene, BASIS_CELL)[0]:
-        x, y = basis.x << level, basis.y << level
-        if not (core.left <= x < core.right and core.top <= y < core.bottom):
+        x, y, left, top = basis.x << level, basis.y << level, basis.x // BLOCK * side, basis.y // BLOCK * side
+        if not (core.left - side < left < core.right and core.top - side < top < core.bottom):
             continue
         ballots[:] = 0
         _cast_votes(basis, cells, table, baselines, ballots)
@@ -211,6 +217,13 @@ def vote_by_edges(
                 contrast, matched = 1 - 2 * reverse, points_of(view, points, BASES)[box // scales]
                 turn = basis.normal * matched.normal.conjugate() * (contrast * view.scale * zoom * 0.5**level)
                 start = similar_pose(basis.place - turn * matched.place, turn)
+                block = basis.x // BLOCK - first_block
+                last = settled[block, member, reverse]
+                if last:
+                    known = found[last - 1]
+                    if known.ay >= top and agree(zoomed(start, 2.0**level), pose_of(known), view, ROUGHLY):
+                        known.bases += 1
+                        continue
                 fit = fit_coarsely(
                     scene, points_of(view, points, COARSE), view, start, contrast, min_support, room
                 )
@@ -227,4 +240,6 @@ def vote_by_edges(
                         votes / max(expected, votes),
                     )
                     count += 1
+                    if fit.support >= SETTLED_SUPPORT:
+                        settled[block, member, reverse] = count
     return found[:count]

@@ -78,13 +78,24 @@ def record(
     )
 
 
+@inlined
+def agree(one: Pose, other: Pose, view: Any, pixels: float) -> bool:
+    """Whether two poses differ by less than some `pixels` at the view's level, up to its symmetry."""
+    tolerance = pixels * 2**view.level
+    if not length(other.shift - one.shift) < tolerance:
+        return False
+    ratio = other.turn * one.turn.conjugate()
+    turned, scale = twist(cmath.phase(ratio), view.turns), length(one.turn)
+    return bool(math.hypot(turned * scale, length(other.turn) - scale) * view.radius < tolerance)
+
+
 @kernel
 def count_agreeing(rows: Array, order: Array, views: Array) -> Array:
     """For each hypothesis, how many agree with it up to the model's symmetry; 0 if one of them is better.
 
     `order` sorts them by view, and then from the top down.
     """
-    counts = np.ones(len(rows), np.int32)
+    counts = rows["bases"].copy()
     is_best = np.ones(len(rows), np.bool_)
     for place in range(len(order)):
         index = order[place]
@@ -94,11 +105,7 @@ def count_agreeing(rows: Array, order: Array, views: Array) -> Array:
             other = rows[rival]
             if other["view"] != own["view"] or other.shift.imag - own.shift.imag >= tolerance:
                 break
-            if other.contrast != own.contrast or not length(other.shift - own.shift) < tolerance:
-                continue
-            ratio = other.turn / own.turn
-            change = math.hypot(twist(cmath.phase(ratio), view.turns), length(ratio) - 1)
-            if change * view.radius * length(own.turn) < tolerance:
-                counts[index], counts[rival] = counts[index] + 1, counts[rival] + 1
+            if other.contrast == own.contrast and agree(pose_of(own), pose_of(other), view, SAME_POSE):
+                counts[index], counts[rival] = counts[index] + other.bases, counts[rival] + own.bases
                 is_best[rival if (own.support, -index) > (other.support, -rival) else index] = False
     return counts * is_best

@@ -16,7 +16,6 @@ from flowvision.vision.matching.probe import (
     MATCH_SKEW,
     OUTLINE,
     READING,
-    new_profile,
     patch_at,
     probe,
     sample,
@@ -96,7 +95,7 @@ def render(original: Original, warp: Warp, zoom: float) -> Picture:
 
 @kernel
 def _resample(source: Array, first: complex, across: complex, down: complex, taps: int, grey: Array) -> None:
-    pixels, width = source.ravel(), np.uint64(source.shape[1])
+    pixels, width = source.ravel(), source.shape[1]
     right, bottom = source.shape[1] - 1.001, source.shape[0] - 1.001
     grey[:] = 0
     for tap in range(taps * taps):
@@ -195,22 +194,25 @@ def _spread_out(points: Array, weights: Array, count: int) -> Array:
     return chosen[:taken]
 
 
+def _probed(points: Array, pixels: Level, middle: complex, zoom: float) -> Array:
+    sites, readings = np.empty((len(points), 2), complex), np.empty(len(points), READING)
+    sites[:, 0], sites[:, 1] = middle + zoom * points["place"].astype(complex), points["normal"]
+    probe(pixels, (0, 0, pixels.grey.shape[1], pixels.grey.shape[0]), sites, 2, readings, 1)
+    return readings
+
+
 def calibrated(outline: Outline, most: int) -> Array:
     """Points moved to where a probe finds them in the template, so that its bias on curves and thin lines
     cancels in a scene. Points that it cannot find there would only count against a true match."""
-    picture = outline.picture
-    return _calibrate(
-        spread_out(outline.points, outline.weights, most), picture.pixels, picture.middle, picture.zoom
-    )
+    points, picture = spread_out(outline.points, outline.weights, most), outline.picture
+    return _calibrate(points, _probed(points, picture.pixels, picture.middle, picture.zoom), picture.zoom)
 
 
 @kernel
-def _calibrate(points: Array, pixels: Level, middle: complex, zoom: float) -> Array:
-    reading, profile, count = np.empty(1, READING)[0], new_profile(), 0
-    window = 0, 0, pixels.grey.shape[1], pixels.grey.shape[0]
+def _calibrate(points: Array, readings: Array, zoom: float) -> Array:
+    count = 0
     for index in range(len(points)):
-        point = points[index]
-        probe(pixels, window, middle + zoom * point.place, np.complex128(point.normal), 2, profile, reading)
+        point, reading = points[index], readings[index]
         if reading.strength > 0 and abs(reading.offset) < 1 and reading.skew < 0.7 * MATCH_SKEW:
             point.place += point.normal * (reading.offset / zoom)
             point.strength, points[count] = reading.strength, point
@@ -226,16 +228,9 @@ def measure_drift(points: Array, picture: Picture) -> None:
     for _ in range(2):
         grey = grey[:-2] + grey[2:] + 2 * grey[1:-1]
         grey = grey[:, :-2] + grey[:, 2:] + 2 * grey[:, 1:-1]
-    _read_drift(points, Level(read_only(grey), 0, 0), picture.middle - (2 + 2j), picture.zoom)
-
-
-@kernel
-def _read_drift(points: Array, blurred: Level, middle: complex, zoom: float) -> None:
-    reading, profile = np.empty(1, READING)[0], new_profile()
-    window = 0, 0, blurred.grey.shape[1], blurred.grey.shape[0]
-    for point in points:
-        probe(blurred, window, middle + zoom * point.place, np.complex128(point.normal), 2, profile, reading)
-        point.drift = reading.offset
+    points["drift"] = _probed(points, Level(read_only(grey), 0, 0), picture.middle - (2 + 2j), picture.zoom)[
+        "offset"
+    ]
 
 
 @kernel

@@ -11,7 +11,7 @@ from flowvision.engine.boxes import Tile
 from flowvision.engine.node import node, param
 from flowvision.engine.patterns import Local
 from flowvision.vision.matching.coarse import CAPTURE, MOST_DRIFT, map_edges
-from flowvision.vision.matching.edge_pairs import BASELINES, EDGE_REACH, vote_by_edges
+from flowvision.vision.matching.edge_pairs import BASELINES, BLOCK, EDGE_REACH, vote_by_edges
 from flowvision.vision.matching.features import Features
 from flowvision.vision.matching.group_votes import vote_on_groups
 from flowvision.vision.matching.groups import FARTHEST, scene_groups
@@ -26,7 +26,7 @@ def _voting_reach(index: ModelIndex) -> float:
     corners = (FARTHEST + 2) * 2 ** int(views["fine_level"].max(initial=0, where=views["by_corners"] > 0))
     # A pair's first guess of the scale may be a third too large.
     outline = 2.7 * index.widest_radius + (MOST_DRIFT + 4 * CAPTURE) * level_pixel
-    return max(EDGE_REACH * level_pixel, corners, outline)
+    return max(EDGE_REACH * level_pixel, corners, outline) + BLOCK * level_pixel
 
 
 @node(split=Local(_voting_reach, shards="index"))

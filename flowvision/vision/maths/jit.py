@@ -12,7 +12,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 import platformdirs
-from numba.core import event
+from numba.core import cgutils, event
 from numba.extending import intrinsic
 
 from flowvision.engine.fingerprint import PACKAGE, digest
@@ -98,3 +98,13 @@ def _bit_counter(count: Callable[[Any, Any, Any], Any]) -> Any:
 
 trailing_zeros = _bit_counter(lambda builder, word, false: builder.cttz(word, false))
 count_ones = _bit_counter(lambda builder, word, false: builder.ctpop(word))
+
+
+@intrinsic(prefer_literal=True)  # type: ignore[untyped-decorator]
+def on_stack(typing_context: Any, count: Any, kind: Any) -> Any:
+    """Room for `numba.carray`. The compiler knows that it overlaps nothing, and so can vectorise freely."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return cgutils.alloca_once(builder, context.get_data_type(kind.dtype), count.literal_value)
+
+    return numba.types.CPointer(kind.dtype)(count, kind), generate

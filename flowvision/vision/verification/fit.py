@@ -14,7 +14,6 @@ from flowvision.vision.matching.probe import (
     READING,
     WIDEST_REACH,
     Window,
-    new_profile,
     probe,
 )
 from flowvision.vision.matching.views import ALLOW, EXACT, MOST_POINTS
@@ -38,7 +37,7 @@ class Scene(NamedTuple):
     window: Window
     contrast: int
     readings: Array
-    profile: Array
+    sites: Array
     equations: Array
 
 
@@ -59,7 +58,7 @@ def scene_for(pixels: Level, level: int, hypothesis: Any, unknowns: int) -> Scen
         window,
         hypothesis.contrast,
         readings,
-        new_profile(),
+        np.empty((MOST_READINGS, 2), np.complex128),
         np.zeros((unknowns, unknowns + 1)),
     )
 
@@ -67,12 +66,13 @@ def scene_for(pixels: Level, level: int, hypothesis: Any, unknowns: int) -> Scen
 @kernel
 def read_edges(scene: Scene, points: Array, stride: int, pose: Pose, reach: int, aside: float) -> None:
     """Probe every `stride`-th point of a posed model, moved `aside` pixels along its normal."""
-    pose = zoomed(pose, 0.5**scene.level)
-    for index in range(0, len(points), stride):
-        arm = arm_to(pose, points[index].place)
-        normal = scene.contrast * normal_at(pose, arm, points[index].normal)
-        place = pose.shift + arm + (aside + pose.swell) * normal
-        probe(scene.pixels, scene.window, place, normal, reach, scene.profile, scene.readings[index])
+    pose, sites, count = zoomed(pose, 0.5**scene.level), scene.sites, -(-len(points) // stride)
+    for site in range(count):
+        point = points[site * stride]
+        arm = arm_to(pose, point.place)
+        normal = scene.contrast * normal_at(pose, arm, point.normal)
+        sites[site, 0], sites[site, 1] = pose.shift + arm + (aside + pose.swell) * normal, normal
+    probe(scene.pixels, scene.window, sites[:count], reach, scene.readings, stride)
 
 
 @inlined
