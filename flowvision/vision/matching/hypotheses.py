@@ -95,7 +95,7 @@ def count_agreeing(rows: Array, order: Array, views: Array) -> Array:
 
     `order` sorts them by view, and then from the top down.
     """
-    counts = rows["bases"].copy()
+    counts: Array = rows["bases"].copy()
     is_best = np.ones(len(rows), np.bool_)
     for place in range(len(order)):
         index = order[place]

@@ -118,7 +118,8 @@ def _probabilities(evidence: dict[str, Array], counts: Counts) -> Array:
             INDEPENDENCE
             * np.log((seen[:, 0] + 1) / (seen[:, 1] + 1 / prior - 1) * rejected / verified)[which]
         )
-    return np.reciprocal(1 + np.exp(-log_odds))
+    probabilities: Array = 1 / (1 + np.exp(-log_odds))
+    return probabilities
 
 
 def ranking_reach(index: ModelIndex) -> float:
