@@ -1,0 +1,1 @@
+"""Line drawings of polyhedra: junctions, labels, bodies and faces."""

@@ -1,0 +1,197 @@
+"""The orientations of a drawing's faces, from Mackworth's constraint and skewed symmetry (Deguchi 5.3)."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from dataclasses import dataclass
+from typing import Annotated
+
+import numpy as np
+
+from flowvision.engine.node import node, param
+from flowvision.engine.values import Array, Value
+from flowvision.vision.inference.drawings.building import Layout, build
+from flowvision.vision.inference.drawings.catalogue import BODY_LEFT, BODY_RIGHT, CONCAVE, CONVEX
+from flowvision.vision.inference.drawings.drawing import BACKGROUND, STRAIGHT, Drawing, components
+from flowvision.vision.inference.drawings.labelling import Labellings
+from flowvision.vision.inference.planes.joining import as_complex, as_pairs
+from flowvision.vision.inference.planes.perspective import unit
+from flowvision.vision.maths.camera import Camera, OptionalCamera
+from flowvision.vision.maths.gradient_space import slant_and_tilt
+
+FACE = [
+    *((name, "i8") for name in ("figure", "labelling", "face")),
+    *((name, "f8") for name in ("x", "y", "nx", "ny", "nz", "slant", "tilt")),
+    ("guessed", "?"),
+]
+# The degrees within which a face's sides count as parallel, without and with perspective.
+PARALLEL = (8.0, 20.0)
+# Weights on the cosine of a corner: of a skewed symmetry, and of any other, which only settles ties.
+SYMMETRY, PREFERENCE = 50.0, 0.5
+LEAST_FOLD, FOLD_WEIGHT, FLATNESS = 0.1, 30.0, 0.03
+CERTAIN = math.radians(15)  # A normal that the symmetries fix less well than this is a guess.
+STEP = 1e-6
+
+
+@dataclass(frozen=True, eq=False)
+class Orientations(Value):
+    """A row per `figure`, `labelling` and `face`. See `orient_faces` for the columns."""
+
+    rows: Array
+
+    def columns(self) -> dict[str, Array]:
+        return {name: self.rows[name] for name, _ in FACE}
+
+
+@node
+def orient_faces(
+    labellings: Labellings,
+    *,
+    camera: OptionalCamera = None,
+    limit: Annotated[int, param("Orient the faces of at most this many labellings of a figure", ge=1)] = 8,
+) -> Orientations:
+    """Recover the normal `nx, ny, nz`, `slant` and `tilt` of each face, for labellings that can be built.
+
+    The lines leave a family of solids. Faces whose sides run in just two directions are taken to have right
+    angles, and three such faces fix the solid. Where that does not settle a face, or cannot hold, `guessed`
+    is true, and the corners are made as square as possible. Without a camera the view is orthographic.
+    """
+    drawing, rows = labellings.drawing, []
+    for number, figure in enumerate(labellings.figures, 1):
+        pixels = Layout.of(drawing, figure.lines)
+        tolerance = (labellings.tolerance or drawing.precision) / pixels.size
+        for answer, labels in enumerate(figure.labels[:limit], 1):
+            if (planes := build(pixels, labels, tolerance).planes) is not None:
+                fit = _Fit(drawing, figure.lines, labels, camera, tolerance)
+                for face, normal, is_guess in fit.solve(planes):
+                    place = drawing.inside(face) if face != BACKGROUND else fit.contact()
+                    rows.append(
+                        (
+                            number,
+                            answer,
+                            face,
+                            place.real,
+                            place.imag,
+                            *normal,
+                            *slant_and_tilt(normal),
+                            is_guess,
+                        )
+                    )
+    return Orientations(np.array(rows, FACE))
+
+
+class _Fit:
+    """Least squares over the planes (faces, 3) of one labelling."""
+
+    def __init__(
+        self, drawing: Drawing, lines: Array, labels: Array, camera: Camera | None, tolerance: float
+    ) -> None:
+        self.drawing, self.lines, self.camera = drawing, lines, camera
+        ends = drawing.ends[2 * lines]
+        if camera:
+            rays = camera.rays(as_pairs(ends))
+            ends, self.sight_planes = as_complex(rays), np.cross(rays[:, 0], rays[:, 1])
+        else:
+            self.sight_planes = np.pad(as_pairs(1j * (ends[:, 1] - ends[:, 0])), ((0, 0), (0, 1)))
+        self.layout = layout = Layout.of(drawing, lines, ends)
+        is_crease = np.isin(labels, (CONVEX, CONCAVE))
+        self.is_joint = ~np.isin(labels, (BODY_LEFT, BODY_RIGHT)) & layout.is_tested
+        folds = layout.folds(labels)
+        self.folds = folds[is_crease & layout.is_tested]
+        joints = [
+            layout.steps(0)[self.is_joint],
+            layout.steps(1)[self.is_joint],
+            folds[self.is_joint & ~is_crease],
+        ]
+        self.joints = np.vstack(joints) / tolerance
+        # An occluding line is an edge only of the face in front.
+        own = [
+            *(2 * lines[is_crease | (labels == BODY_LEFT)]),
+            *(2 * lines[is_crease | (labels == BODY_RIGHT)] + 1),
+        ]
+        corners = np.array(
+            [
+                (side, *each)
+                for side, face in enumerate(layout.faces)
+                for each in self._corners(face, set(own))
+            ],
+            int,
+        ).reshape(-1, 4)
+        self.corner_faces, self.is_symmetry = corners[:, 0], corners[:, 3] == 1
+        self.corner_lines = np.searchsorted(lines, corners[:, 1:3] // 2)
+
+    def _corners(self, face: int, own: set[int]) -> list[tuple[int, int, bool]]:
+        """Pairs of halves that may be at right angles on a face, and whether a skewed symmetry says so."""
+        drawing = self.drawing
+        halves = sorted(
+            own.intersection(drawing.outlines[face]), key=lambda half: (-abs(drawing.chords[half]), half)
+        )
+        families: list[list[int]] = []
+        for half in halves:
+            sines = [abs(np.sign(drawing.chords[half] / drawing.chords[each[0]]).imag) for each in families]
+            if sines and min(sines) < math.sin(math.radians(PARALLEL[bool(self.camera)])):
+                families[int(np.argmin(sines))].append(half)
+            else:
+                families.append([half])
+        if len(families) == 2 and len(halves) > 2:
+            return [(one, other, True) for one, other in itertools.product(families[0][:2], families[1][:2])]
+        turns = [(half, after) for half in halves if (after := int(drawing.following[half])) in own]
+        return [(half, after, False) for half, after in turns if drawing.sector(after, half ^ 1) != STRAIGHT]
+
+    def contact(self) -> complex:
+        """A place where the figure touches the background."""
+        touching = self.is_joint & (self.layout.faces[self.layout.sides] == BACKGROUND).any(axis=1)
+        return complex(self.drawing.ends[2 * self.lines[touching][0]].mean())
+
+    def normals(self, planes: Array) -> Array:
+        """Under perspective, the inverse depth is 1 less the plane's value times the layout's size."""
+        centre, size = (self.layout.centre, self.layout.size) if self.camera else (0j, 0.0)
+        return unit(np.column_stack([planes[:, :2], planes @ [-centre.real, -centre.imag, size] - 1]))
+
+    def _cosines(self, planes: Array) -> Array:
+        edges = unit(
+            np.cross(self.normals(planes)[self.corner_faces, None], self.sight_planes[self.corner_lines])
+        )
+        return np.array(
+            (edges[:, 0] * edges[:, 1]).sum(axis=1) * np.where(self.is_symmetry, SYMMETRY, PREFERENCE)
+        )
+
+    def _errors(self, flat: Array) -> Array:
+        unfolded = FOLD_WEIGHT * np.minimum(self.folds @ flat - LEAST_FOLD, 0)
+        return np.concatenate(
+            [self._cosines(flat.reshape(-1, 3)), self.joints @ flat, unfolded, FLATNESS * flat]
+        )
+
+    def _slopes(self, flat: Array) -> Array:
+        """A corner depends on one face, so three trial steps give every derivative."""
+        planes, count = flat.reshape(-1, 3), len(self.corner_faces)
+        corners, now = np.zeros((count, *planes.shape)), self._cosines(planes)
+        for axis, step in enumerate(STEP * np.eye(3)):
+            corners[np.arange(count), self.corner_faces, axis] = (self._cosines(planes + step) - now) / STEP
+        unfolded = FOLD_WEIGHT * self.folds * (self.folds @ flat < LEAST_FOLD)[:, None]
+        return np.vstack(
+            [corners.reshape(count, len(flat)), self.joints, unfolded, FLATNESS * np.eye(len(flat))]
+        )
+
+    def solve(self, built: Array) -> list[tuple[int, Array, bool]]:
+        """Each face with its normal, and whether that is a guess. `built` is any solid that fits the labels."""
+        from scipy.optimize import least_squares
+
+        sets, start = components(len(built), self.layout.sides[self.is_joint].tolist()), built.copy()
+        for members in sets == np.unique(sets)[:, None]:
+            start[members] -= built[members].mean(axis=0)
+            start[members] /= np.sqrt(2 * (start[members, :2] ** 2).mean()) or 1.0
+        flat = least_squares(self._errors, start.ravel(), self._slopes, method="lm", max_nfev=100).x
+        planes = flat.reshape(-1, 3)
+        slopes = np.vstack([self._slopes(flat)[: len(self.is_symmetry)][self.is_symmetry], self.joints])
+        variances = np.linalg.inv(slopes.T @ slopes + 1e-4 * np.eye(len(flat))).diagonal().reshape(-1, 3)
+        normals = self.normals(planes)
+        doubt = np.sqrt(variances[:, :2].sum(axis=1)) / np.sqrt(1 + (planes[:, :2] ** 2).sum(axis=1))
+        strained = sets[self.corner_faces[self.is_symmetry & (abs(self._cosines(planes)) > 5)]]
+        is_guess = (doubt > CERTAIN) | np.isin(sets, strained)
+        return [
+            (face, normals[side], is_guess[side])
+            for side, face in enumerate(self.layout.faces.tolist())
+            if face != BACKGROUND or (sets == sets[side]).sum() > 1
+        ]

@@ -1,0 +1,65 @@
+"""From an image's segments to the junction graph of its line drawing."""
+
+from __future__ import annotations
+
+from typing import Annotated
+
+import numpy as np
+
+from flowvision.engine.node import node, param
+from flowvision.engine.values import Array
+from flowvision.vision.inference.drawings.drawing import Drawing
+from flowvision.vision.inference.drawings.meetings import inset, meet
+from flowvision.vision.inference.drawings.repair import bridge, links_along, tidy, uncross
+from flowvision.vision.inference.drawings.slack import Slack
+from flowvision.vision.inference.drawings.strays import absorb_strays
+from flowvision.vision.inference.drawings.strokes import centre_lines
+from flowvision.vision.inference.planes.choice import SegmentChoice
+from flowvision.vision.inference.planes.joining import as_complex, join_collinear
+
+
+@node
+def find_junctions(
+    segments: SegmentChoice,
+    *,
+    sigma: Annotated[float, param("The smoothing with which the edges were found", ge=0.3, le=50)] = 1.0,
+    stroke: Annotated[
+        float | None, param("The widest ink stroke, in pixels: 0 for none; by default it is found", ge=0)
+    ] = None,
+) -> Drawing:
+    """Build the junction graph of a shaded image or an ink drawing, from its straight segments.
+
+    If most segments pair up as the two sides of strokes, their centre lines are used. Lines are extended
+    until they meet. Short spurs, and marks that enclose nothing, are dropped.
+    """
+    blur, edges = max(sigma, 1.0), as_complex(segments.ends)
+    pieces, width, roughness = centre_lines(edges, blur, stroke)
+    slack = Slack.of(blur, width, roughness)
+    lines = absorb_strays(join_collinear(pieces, slack.gap, slack.straightness), slack)
+    points, stops = meet(lines[abs(lines[:, 1] - lines[:, 0]) >= slack.shortest], slack, segments.frame)
+    links = links_along(stops)
+    points, links = uncross(points, bridge(points, links, slack))
+    is_cut = inset(points, segments.frame) < slack.gap
+    links = tidy(points, links, is_cut, slack)
+
+    used = np.array(
+        sorted(
+            {point for link in links for point in link}, key=lambda at: (points[at].imag, points[at].real)
+        ),
+        int,
+    )
+    numbers = {point: number for number, point in enumerate(used.tolist())}
+    pairs = np.array(sorted(sorted(numbers[point] for point in link) for link in links), int).reshape(-1, 2)
+    is_end = np.bincount(pairs.ravel(), minlength=len(used)) == 1
+    brighter = np.zeros(len(pairs), int) if width else _brighter_sides(points[used][pairs], edges, slack)
+    is_whole = segments.total <= segments.limit
+    return Drawing(points[used], pairs, slack.precision, is_cut[used] & is_end, brighter, is_whole)
+
+
+def _brighter_sides(lines: Array, edges: Array, slack: Slack) -> Array:
+    """The edges that lie along each line vote with their lengths."""
+    chords = lines[:, 1:] - lines[:, :1]
+    seen = (edges[None] - lines[:, None, :1]) * np.sign(chords).conjugate()[..., None]
+    covered = np.diff(np.clip(seen.real, 0, abs(chords)[..., None]))[..., 0]
+    votes = (covered * (abs(seen.imag).max(axis=2) < 2 * slack.aside)).sum(axis=1) / abs(chords[:, 0])
+    return np.array(np.sign(votes) * (abs(votes) > 0.4), int)

@@ -1,0 +1,49 @@
+"""Short pieces that stray from a longer line, as noise and nearby edges make them."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from flowvision.engine.values import Array
+from flowvision.vision.inference.drawings.slack import Slack
+
+ASKEW = 0.35  # The sine of the largest angle between a line and its stray.
+ACROSS = 0.5  # And of the least at which another line counts as meeting it.
+LONGEST = 5  # In gaps. A longer piece is sure of its own place.
+
+
+def absorb_strays(lines: Array, slack: Slack) -> Array:
+    """Lines (n, 2), longest first, each grown over the pieces that run beside it or wander off its ends."""
+    lines, is_kept = lines.copy(), np.ones(len(lines), bool)
+    for number, line in enumerate(lines):
+        while is_kept[number]:
+            start, heading, size = line[0], np.sign(line[1] - line[0]), abs(line[1] - line[0])
+            seen = np.sort((lines - start) / heading, axis=1)
+            lengths, aside = abs(seen[:, 1] - seen[:, 0]), abs(seen.imag).max(axis=1)
+            sines = abs(seen[:, 1].imag - seen[:, 0].imag) / lengths
+            is_twin = (abs(seen.real.mean(axis=1) - size / 2) < size / 2) & (aside < slack.twin)
+            apart = np.maximum(seen[:, 0].real - size, -seen[:, 1].real)
+            is_tail = (apart < 2 * slack.gap) & (
+                aside < np.where(lengths < LONGEST * slack.gap, slack.stray, slack.aside)
+            )
+            strays = is_kept & (np.arange(len(lines)) > number) & (sines < ASKEW) & (is_twin | is_tail)
+            arrivals = seen[is_kept & (sines > ACROSS) & (lengths > slack.gap)].ravel()
+            for piece in np.flatnonzero(strays & ~is_twin & (aside > slack.straightness)):
+                # Where a third line arrives, a slight bend is a junction.
+                bend = seen[piece, int(seen[piece].real.mean() < 0)]
+                tip = seen[piece].sum() - bend
+                strays[piece] = not (abs(arrivals - bend) < np.minimum(slack.gap, abs(arrivals - tip))).any()
+            if not strays.any():
+                break
+            is_kept &= ~strays
+            twins = strays & is_twin
+            start += (
+                1j
+                * heading
+                * (seen[twins].imag.mean(axis=1) @ lengths[twins])
+                / (size + lengths[twins].sum())
+            )
+            line[:] = start + heading * np.array(
+                [seen.real[strays].min(initial=0), seen.real[strays].max(initial=size)]
+            )
+    return lines[is_kept]

@@ -1,0 +1,1 @@
+"""Vanishing points, and the orientation of planes, from one perspective image."""
