@@ -97,7 +97,7 @@ class Scene:
         return origins, origins / (self.distance or np.inf) + [0, 0, 1]
 
     def cast(self, origins, directions, start=-np.inf):
-        """How far each ray goes before it enters the solid, and through which plane and piece; or inf and -1."""
+        """How far each ray goes to enter the solid, and through which plane and piece; or inf and -1."""
         depths, planes, owners = np.full(len(origins), np.inf), *np.full((2, len(origins)), -1)
         for number, piece in enumerate(self.pieces):
             rates = piece[:, :3] @ directions.T + 1e-300
@@ -195,10 +195,13 @@ def is_general(lines, clearance=CLEARANCE, least_angle=12.0):
     )
 
 
-def _antialiased(scene, shade):
+def _grid():
+    return np.arange(SIDE) + 1j * np.arange(SIDE)[:, None]
+
+
+def antialiased(shade):
     """`shade` gives grey values for points. Only the pixels at a change are sampled finely."""
-    y, x = np.mgrid[:SIDE, :SIDE]
-    pixels = x + 1j * y
+    pixels = _grid()
     coarse = shade(pixels[1::3, 1::3].ravel()).reshape(SIDE // 3, -1)
     image = ndimage.zoom(coarse, 3, order=0, grid_mode=True, mode="nearest")
     image = np.pad(image, (0, SIDE % 3), "edge")
@@ -227,24 +230,20 @@ def shaded(scene, lines, random, least_contrast=10):
         greys = (60 + 180 * (scene.planes[:, :3] @ light).clip(0)) * random.uniform(0.6, 1, len(scene.planes))
         greys = np.append(greys, random.uniform(10, 245))
         if abs(np.diff(greys[planes])).min() >= least_contrast:
-            return photographed(
-                _antialiased(scene, lambda pixels: greys[scene.cast(*scene.sight(pixels))[1]]), random
-            )
+            break
+    return photographed(antialiased(lambda pixels: greys[scene.cast(*scene.sight(pixels))[1]]), random)
 
 
 def inked(lines, random, width=None):
     """Strokes of one width, from 1 to 4 pixels."""
-    y, x = np.mgrid[:SIDE, :SIDE]
-    width, cover = width or random.uniform(1, 4), np.zeros((SIDE, SIDE))
+    pixels, width, cover = _grid(), width or random.uniform(1, 4), np.zeros((SIDE, SIDE))
     for line in lines:
         left, top = (
             max(int(min(each(line[0]), each(line[1])) - width - 2), 0) for each in (np.real, np.imag)
         )
         right, bottom = (int(max(each(line[0]), each(line[1])) + width + 3) for each in (np.real, np.imag))
         part = np.s_[top:bottom, left:right]
-        cover[part] = np.maximum(
-            cover[part], width / 2 + 0.5 - distances(x[part] + 1j * y[part], [line])[..., 0]
-        )
+        cover[part] = np.maximum(cover[part], width / 2 + 0.5 - distances(pixels[part], [line])[..., 0])
     return photographed(240 - 210 * cover.clip(0, 1), random)
 
 
@@ -286,3 +285,53 @@ def has_labelling(table, lines, reach=CLEARANCE / 2):
             return False
         covered |= right.any(axis=0)
     return bool(covered.all())
+
+
+def table_top(blocks, random, light=None):
+    """Blocks that stand on the ground z = 0, seen from above, and their picture. `light` casts shadows."""
+    turn = Rotation.from_euler("zx", [random.uniform(25, 65), random.uniform(115, 130)], degrees=True)
+    scene = Scene.posed([np.array([[0.0, 0, 1, 0]]), *blocks], turn, scale=60)
+    # Each plane of each piece has a grey of its own, well apart from the others.
+    faces = [(piece, plane) for piece, planes in enumerate(scene.numbers) for plane in planes]
+    greys = np.zeros((len(scene.pieces), len(scene.planes)))
+    shown = set(zip(*scene.cast(*scene.sight(_grid()[::4, ::4].ravel()))[:0:-1], strict=True))
+    for face, grey in zip(filter(shown.__contains__, faces), np.linspace(240, 150, len(shown)), strict=True):
+        greys[face] = grey
+
+    def shade(pixels):
+        origins, directions = scene.sight(pixels)
+        depths, planes, pieces = scene.cast(origins, directions)
+        if light is None:
+            return greys[pieces, planes]
+        points, rays = (
+            origins + depths[:, None] * directions,
+            np.broadcast_to(turn.apply(light), origins.shape),
+        )
+        return greys[pieces, planes] - 120 * (scene.cast(points, rays, start=1e-3)[1] >= 0)
+
+    return scene, photographed(antialiased(shade), random)
+
+
+def is_true_label(scene, image, start, end, label):
+    """Whether a line that was found has the label that the surfaces on its two sides call for."""
+    middle, leftward = (start + end) / 2, -1j * np.sign(end - start)
+    beside = middle + leftward * np.array([1.5, -1.5])
+    _, planes, pieces = scene.cast(*scene.sight(beside))
+    if planes[0] == planes[1]:
+        left, right = image[beside.imag.round().astype(int), beside.real.round().astype(int)]
+        return label == "crack" if pieces[0] != pieces[1] else label == "shadow" and left > right
+    origins, directions = scene.sight(np.array([start, end, beside[0]]))
+    normals, offsets = scene.planes[planes, :3], scene.planes[planes, 3]
+    *at_ends, on_left = -np.diff((offsets - origins @ normals.T) / (directions @ normals.T))[:, 0]
+    if max(map(abs, at_ends)) < abs(on_left - np.mean(at_ends)):  # The two planes meet in this line.
+        return label == ("convex" if on_left > 0 else "concave")
+    return label == "occluding" and np.mean(at_ends) > 0
+
+
+def true_answers(table, scene, image):
+    """The labellings in a `labels` table that are right at every line, as pairs of figure and labelling."""
+    answers = {}
+    for row in table.to_dataframe().itertuples():
+        is_true = is_true_label(scene, image, complex(row.x0, row.y0), complex(row.x1, row.y1), row.label)
+        answers.setdefault((row.figure, row.labelling), []).append(is_true)
+    return [answer for answer, verdicts in answers.items() if all(verdicts)]

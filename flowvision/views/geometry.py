@@ -128,7 +128,8 @@ def _draw_orientations(orientations: Orientations, overlay: Overlay) -> None:
 def _draw_bodies(bodies: Bodies, overlay: Overlay) -> None:
     """Each face's number, in the colour of its body."""
     for face, body in enumerate(bodies.bodies.tolist()[1:], 1):
-        _text(overlay, bodies.drawing.inside(face), str(face), PALETTE[(body - 1) % len(PALETTE)])
+        below_its_tack = bodies.drawing.inside(face) + 26j / overlay.zoom
+        _text(overlay, below_its_tack, str(face), PALETTE[(body - 1) % len(PALETTE)])
 
 
 @draw_value.register

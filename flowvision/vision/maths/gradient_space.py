@@ -53,7 +53,7 @@ def _angle(vector: Array) -> float:
 def normal_of_gradient(gradient: ArrayLike) -> Array:
     """The unit normal that faces the viewer."""
     p, q = numbers(gradient, (2,), "a gradient")
-    return np.array([p, q, -1]) / math.hypot(p, q, 1)
+    return np.array(np.divide([p, q, -1], math.hypot(p, q, 1)))
 
 
 def gradient_of_normal(normal: ArrayLike) -> Array:

@@ -39,9 +39,9 @@ class Bodies(Value):
 def find_bodies(drawing: Drawing) -> Bodies:
     """Group faces into bodies, by the links that junctions make between them (Guzman).
 
-    A fork links its three faces, an arrow the two beside its shaft, and two T's those beside a line that
-    passes behind something. Groups with two links between them merge, and a lone face joins the one group
-    that it is linked to. It needs no labelling, and is a heuristic that favours convex bodies.
+    An arrow links the two faces beside its shaft, and two T's those beside a line that passes behind
+    something. A fork links its three faces, but more weakly: it takes two such links to merge groups, or one
+    if a lone face has no other. This needs no labelling, and is a heuristic that favours convex bodies.
     """
     links = [link for link in (*_junction_links(drawing), *_hidden_links(drawing)) if BACKGROUND not in link]
     joined: list[Link] = []
@@ -78,7 +78,11 @@ def _junction_links(drawing: Drawing) -> Iterator[Link]:
             ]
             halves *= len(halves) == 2
         elif kind in ("arrow", "peak"):
-            halves = _shafts(drawing, junction)
+            # A shaft cannot occlude, so it is as sure as two links.
+            yield from [
+                (drawing.faces[half], drawing.faces[half ^ 1]) for half in _shafts(drawing, junction)
+            ] * 2
+            continue
         elif kind != "fork" or BACKGROUND in drawing.faces[halves]:
             continue
         for half in halves:

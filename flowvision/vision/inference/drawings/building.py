@@ -40,7 +40,7 @@ class Layout:
         return cls((ends - centre) / size, numbers.reshape(-1, 2), faces, centre, size, is_tested)
 
     def differences(self, vectors: Array, offset: float) -> Array:
-        """For each line, the row that gives (p, q, c) . (x, y, offset) on its left minus that on its right."""
+        """For each line, the row that gives (p, q, c) . (x, y, offset) on its left less on its right."""
         rows, lines = np.zeros((len(vectors), len(self.faces), 3)), np.arange(len(vectors))
         terms = np.stack([vectors.real, vectors.imag, np.full(len(vectors), offset)], axis=1)
         rows[lines, self.sides[:, 0]] += terms

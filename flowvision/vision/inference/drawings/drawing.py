@@ -91,7 +91,7 @@ class Drawing(Value):
 
     @classmethod
     def of(cls, points: ArrayLike, lines: ArrayLike, precision: float = 0.5) -> Drawing:
-        """A drawing from coordinates (n, 2), and pairs of indices into them. Lines meet only at their ends."""
+        """A drawing from points (n, 2), and pairs of indices into them. Lines meet only at their ends."""
         places, pairs = (
             as_complex(numbers(points, (-2, 2), "the points")),
             numbers(lines, (-1, 2), "the lines"),
@@ -119,7 +119,7 @@ class Drawing(Value):
     @functools.cached_property
     def ends(self) -> Array:
         """Where each half starts and ends."""
-        return self.points[np.hstack([self.lines, self.lines[:, ::-1]]).reshape(-1, 2)]
+        return self.points.take(np.hstack([self.lines, self.lines[:, ::-1]]).reshape(-1, 2))
 
     @functools.cached_property
     def chords(self) -> Array:
@@ -216,7 +216,7 @@ class Drawing(Value):
             for half, face in enumerate(self.faces.tolist())
             if face != BACKGROUND
         ]
-        return components(len(self.points), [*self.lines.tolist(), *links])
+        return components(len(self.points), self.lines.tolist() + links)
 
     def columns(self) -> dict[str, Array]:
         return {

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Annotated
 
@@ -31,6 +32,8 @@ PARALLEL = (8.0, 20.0)
 SYMMETRY, PREFERENCE = 50.0, 0.5
 LEAST_FOLD, FOLD_WEIGHT, FLATNESS = 0.1, 30.0, 0.03
 CERTAIN = math.radians(15)  # A normal that the symmetries fix less well than this is a guess.
+STRAINED = 0.1  # The cosine beyond which a corner that should be square is not.
+DEPTHS, GOOD_ENOUGH = (1.0, 3.0), 2.0
 STEP = 1e-6
 
 
@@ -174,24 +177,41 @@ class _Fit:
             [corners.reshape(count, len(flat)), self.joints, unfolded, FLATNESS * np.eye(len(flat))]
         )
 
+    def _starts(self, built: Array, sets: Array) -> Iterator[Array]:
+        """The cost has several minima, so solids of several depths and leanings are tried."""
+        equations = np.vstack([self.folds, self.joints, FLATNESS * np.eye(built.size)])
+        evenly_folded = np.linalg.lstsq(equations, 1.0 * (np.arange(len(equations)) < len(self.folds)))[0]
+        for planes in (evenly_folded.reshape(-1, 3), built.copy()):
+            for members in sets == np.unique(sets)[:, None]:
+                planes[members] -= np.median(planes[members], axis=0)
+                planes[members] /= np.median(np.hypot(*planes[members, :2].T)) or 1.0
+            for depth in DEPTHS:
+                yield depth * planes.ravel()
+
+    def _doubts(self, flat: Array) -> Array:
+        """The error, in radians, that the symmetries and joints alone leave in each normal."""
+        slopes = np.vstack([self._slopes(flat)[: len(self.is_symmetry)][self.is_symmetry], self.joints])
+        planes, faces = flat.reshape(-1, 3), np.arange(len(flat) // 3)
+        covariance = np.linalg.inv(slopes.T @ slopes + 1e-4 * np.eye(len(flat)))
+        blocks = covariance.reshape(len(faces), 3, len(faces), 3)[faces, :, faces]
+        turns = np.stack([self.normals(planes + step) - self.normals(planes) for step in STEP * np.eye(3)], 2)
+        return np.array(np.sqrt(abs((turns @ blocks * turns).sum(axis=(1, 2)))) / STEP)
+
     def solve(self, built: Array) -> list[tuple[int, Array, bool]]:
-        """Each face with its normal, and whether that is a guess. `built` is any solid that fits the labels."""
+        """Each face, its normal, and whether that is a guess. `built` is any solid that fits the labels."""
         from scipy.optimize import least_squares
 
-        sets, start = components(len(built), self.layout.sides[self.is_joint].tolist()), built.copy()
-        for members in sets == np.unique(sets)[:, None]:
-            start[members] -= built[members].mean(axis=0)
-            start[members] /= np.sqrt(2 * (start[members, :2] ** 2).mean()) or 1.0
-        flat = least_squares(self._errors, start.ravel(), self._slopes, method="lm", max_nfev=100).x
+        sets, fits = components(len(built), self.layout.sides[self.is_joint].tolist()), []
+        for start in self._starts(built, sets):
+            fits.append(least_squares(self._errors, start, self._slopes, method="lm", max_nfev=60))
+            if fits[-1].cost < GOOD_ENOUGH:
+                break
+        flat = min(fits, key=lambda fit: fit.cost).x
         planes = flat.reshape(-1, 3)
-        slopes = np.vstack([self._slopes(flat)[: len(self.is_symmetry)][self.is_symmetry], self.joints])
-        variances = np.linalg.inv(slopes.T @ slopes + 1e-4 * np.eye(len(flat))).diagonal().reshape(-1, 3)
-        normals = self.normals(planes)
-        doubt = np.sqrt(variances[:, :2].sum(axis=1)) / np.sqrt(1 + (planes[:, :2] ** 2).sum(axis=1))
-        strained = sets[self.corner_faces[self.is_symmetry & (abs(self._cosines(planes)) > 5)]]
-        is_guess = (doubt > CERTAIN) | np.isin(sets, strained)
+        is_strained = self.is_symmetry & (abs(self._cosines(planes)) > SYMMETRY * STRAINED)
+        is_guess = (self._doubts(flat) > CERTAIN) | np.isin(sets, sets[self.corner_faces[is_strained]])
         return [
-            (face, normals[side], is_guess[side])
-            for side, face in enumerate(self.layout.faces.tolist())
+            (face, normal, is_guess[side])
+            for side, (face, normal) in enumerate(zip(self.layout.faces, self.normals(planes), strict=True))
             if face != BACKGROUND or (sets == sets[side]).sum() > 1
         ]

@@ -42,12 +42,8 @@ def find_junctions(
     is_cut = inset(points, segments.frame) < slack.gap
     links = tidy(points, links, is_cut, slack)
 
-    used = np.array(
-        sorted(
-            {point for link in links for point in link}, key=lambda at: (points[at].imag, points[at].real)
-        ),
-        int,
-    )
+    used = np.unique(np.array(list(links), int))
+    used = used[np.lexsort((points[used].real, points[used].imag))]
     numbers = {point: number for number, point in enumerate(used.tolist())}
     pairs = np.array(sorted(sorted(numbers[point] for point in link) for link in links), int).reshape(-1, 2)
     is_end = np.bincount(pairs.ravel(), minlength=len(used)) == 1

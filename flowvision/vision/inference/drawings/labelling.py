@@ -22,12 +22,12 @@ from flowvision.vision.inference.drawings.catalogue import (
     catalogue,
     labels_in_use,
 )
-from flowvision.vision.inference.drawings.drawing import BACKGROUND, Drawing
+from flowvision.vision.inference.drawings.drawing import BACKGROUND, NARROW, STRAIGHT, WIDE, Drawing
 from flowvision.vision.inference.drawings.waltz import Network, Rule
 
 CHECKS_PER_ANSWER = 400  # The search's budget grows with the number of labellings that are asked for.
 LEAST_CHECKS = 20_000
-DOUBTS = (0.25, 1.0)
+DOUBTS = (0.25, 1.0)  # In precisions: a line that bends by less is straight, and by more is not.
 LIT, DARK = 0, 1
 # A line's label with the light on its left and right. Edges may part light from dark, or not.
 LIGHTING = [
@@ -83,7 +83,10 @@ class Labellings(Value):
             "labelling": labelling + 1,
             "line": line + 1,
             "label": np.array(NAMES)[label],
-            **{"x0": start.real, "y0": start.imag, "x1": end.real, "y1": end.imag},
+            "x0": start.real,
+            "y0": start.imag,
+            "x1": end.real,
+            "y1": end.imag,
             "left": self.drawing.faces[half],
             "right": self.drawing.faces[half ^ 1],
         }
@@ -147,12 +150,15 @@ class _World:
         # A junction that is nearly a T is read both ways.
         pairs = list(itertools.pairwise(halves + halves[:1]))
         readings = {tuple(self.drawing.sector(*pair, doubt) for pair in pairs) for doubt in DOUBTS}
-        entries = sorted(
-            {entry for each in readings for entry in catalogue(self.shadows, self.cracks).get(each, [])}
-        )
+        table = catalogue(self.shadows, self.cracks)
+        entries = {entry for each in readings for entry in table.get(each, [])}
+        # The light may put a shadow in line with an edge, however general the view is.
+        bendings = ([NARROW, WIDE] if each == STRAIGHT else [each] for each in self.drawing.sectors[junction])
+        for sectors in itertools.product(*bendings) if self.shadows else ():
+            entries |= {entry for entry in table.get(sectors, []) if {SHADE_LEFT, SHADE_RIGHT} & set(entry)}
         allowed = [
             [REVERSED[label] if half % 2 else label for half, label in zip(halves, entry, strict=True)]
-            for entry in entries
+            for entry in sorted(entries)
         ]
         return Rule([half // 2 for half in halves], allowed)
 

@@ -11,10 +11,11 @@ from flowvision.engine.boxes import Box
 from flowvision.engine.values import Array
 from flowvision.vision.inference.drawings.drawing import components
 from flowvision.vision.inference.drawings.slack import Slack
-from flowvision.vision.inference.planes.joining import crossings
+from flowvision.vision.inference.planes.joining import as_pairs, crossings
 
 SHARPEST = 0.12  # The sine of the least angle at which two lines are taken to meet.
 PATIENCE = (1.0, 2.5)  # Ends that find no partner try again, this many times as far.
+INERTIA = 0.02  # The weight, beside a long line's 1, that holds a junction where it was proposed.
 FREE = -1
 
 
@@ -54,64 +55,72 @@ class _Web:
         self.members: list[list[int]] = []
         self.points: list[complex] = []
 
-    def _reach(self, sines: Array | float, patience: float) -> Array:
-        """The sharper a junction, the sooner blur merges its lines."""
-        return np.array(patience * self.slack.gap * (0.5 + 0.5 / np.maximum(abs(sines), SHARPEST)))
+    def _reach(self, sines: Array | float, lengths: Array, patience: float) -> Array:
+        """The sharper a junction, the sooner blur merges its lines. A line may about double, no more."""
+        blurred = patience * self.slack.gap * (0.5 + 0.5 / np.maximum(np.abs(sines), SHARPEST))
+        return np.array(np.minimum(blurred, self.slack.gap + lengths))
+
+    def _overshoot(self, sines: Array | float) -> Array:
+        return np.array(self.slack.overshoot / np.maximum(np.abs(sines), 2 * SHARPEST))
 
     def settle(self, patience: float) -> None:
         """Take the best meeting again and again. One that an earlier choice has changed queues anew."""
-        beyond = np.maximum(self.spans[:, :1] - self.along, self.along - self.spans[:, 1:])
-        is_near = (
-            (beyond < self._reach(self.sines, patience)) & (abs(self.sines) > SHARPEST) & self.is_visible
+        before, after = self.spans[:, :1] - self.along, self.along - self.spans[:, 1:]
+        beyond, is_free = np.maximum(before, after), self.owners == FREE
+        can_end = np.where(before > after, is_free[:, :1], is_free[:, 1:])
+        is_near = beyond < np.where(
+            can_end, self._reach(self.sines, self.lengths[:, None], patience), self.slack.aside
         )
-        pairs = np.argwhere(np.triu(is_near & is_near.T)).tolist()
-        queue = [(found, pair) for pair in pairs if (found := self._meeting(*pair, patience))]
+        is_near &= (abs(self.sines) > SHARPEST) & self.is_visible
+        pairs = np.argwhere(np.triu(is_near & is_near.T & (can_end | can_end.T))).tolist()
+        queue = [(found, pair) for pair in pairs if (found := self._meeting(pair, patience))]
         heapq.heapify(queue)
         while queue:
             queued, pair = heapq.heappop(queue)
-            if (found := self._meeting(*pair, patience)) == queued:
-                self._accept(queued)
+            if (found := self._meeting(pair, patience)) == queued:
+                self._accept(queued, self.places[tuple(pair)])
             elif found:
                 heapq.heappush(queue, (found, pair))
 
-    def _meeting(self, one: int, other: int, patience: float) -> _Meeting | None:
+    def _meeting(self, pair: list[int], patience: float) -> _Meeting | None:
         """All the lines that could end at, or pass through, the crossing of two."""
-        slack = self.slack
+        slack, (one, other) = self.slack, pair
         seen = (self.places[one, other] - self.starts) * self.headings.conjugate()
         # A short line points less surely, so its aim widens faster beyond its ends.
         aim = slack.aside * (1 + np.maximum(abs(seen.real / self.lengths - 0.5) - 0.5, 0))
         beyond = np.maximum(self.spans[:, 0] - seen.real, seen.real - self.spans[:, 1])
-        near = np.flatnonzero((abs(seen.imag) < aim) & (beyond < self._reach(SHARPEST, patience)))
-        ending, passing, cost = [], [], 0.0
-        for line in near.tolist():
-            end = int(seen[line].real > self.spans[line].mean())
-            sines = abs(self.sines[line, near[beyond[near] < 2 * beyond[line] + slack.gap]])
-            sharpest = sines[sines > SHARPEST].min(initial=1.0)
-            if self.owners[line, end] != FREE or beyond[line] < -slack.overshoot / max(
-                sharpest, 2 * SHARPEST
-            ):
-                passing += [line] * bool(beyond[line] < slack.aside)
-            elif beyond[line] < min(
-                self._reach(sharpest, patience), slack.gap + self.lengths[line]
-            ) and not self._is_blocked(line, end, seen[line].real, near):
-                ending.append((line, end))
-                cost += abs(beyond[line]) * sharpest + abs(seen[line].imag)
+        near = np.flatnonzero(
+            (abs(seen.imag) < aim) & (beyond < self._reach(SHARPEST, self.lengths, patience))
+        )
+        # Each line's sharpest angle to another that comes about as close.
+        sines, beyond = abs(self.sines[near[:, None], near]), beyond[near]
+        is_partner = (sines > SHARPEST) & (beyond < 2 * beyond[:, None] + slack.gap)
+        sharpest = np.where(is_partner, sines, 1.0).min(axis=1)
+        ends = (seen[near].real > self.spans[near].mean(axis=1)).astype(int)
+        is_end = (self.owners[near, ends] == FREE) & (beyond >= -self._overshoot(sharpest))
+        passing = near[~is_end & (beyond < slack.aside)].tolist()
+        is_end &= beyond < self._reach(sharpest, self.lengths[near], patience)
+        is_end[is_end] = ~self._are_blocked(near[is_end], ends[is_end], seen[near[is_end]].real, near)
+        ending = list(zip(near[is_end].tolist(), ends[is_end].tolist(), strict=True))
+        cost = float((abs(beyond) * sharpest + abs(seen[near].imag))[is_end].sum())
         if not ending or not {one, other} <= {*passing, *(line for line, _ in ending)}:
             return None
         return _Meeting(-len(ending), cost, ending, passing)
 
-    def _is_blocked(self, line: int, end: int, goal: float, partners: Array) -> bool:
-        """Whether a line would have to cross another to get there."""
-        low, high = sorted((self.spans[line, end], goal))
-        along, across = self.along[line], self.along[:, line]
-        blocks = (along > low) & (along < high) & (abs(along - goal) > self.slack.overshoot)
+    def _are_blocked(self, lines: Array, ends: Array, goals: Array, partners: Array) -> Array:
+        """Whether each line would have to cross one that is no partner, to get so far along itself."""
+        along, across = self.along[lines], self.along[:, lines].T
+        to_goal = along - goals[:, None]
+        blocks = ((along - self.spans[lines, ends, None]) * to_goal < 0) & (
+            abs(to_goal) > self.slack.overshoot
+        )
         blocks &= (across > self.spans[:, 0]) & (across < self.spans[:, 1])
-        blocks[partners] = False
-        return bool(blocks.any())
+        blocks[:, partners] = False
+        return np.array(blocks.any(axis=1))
 
-    def _accept(self, meeting: _Meeting) -> None:
+    def _accept(self, meeting: _Meeting, place: complex) -> None:
         members = [line for line, _ in meeting.ending] + meeting.passing
-        point = self._fit(members)
+        point = self._fit(members, place)
         for line, end in meeting.ending:
             self.owners[line, end] = len(self.points)
             self.spans[line, end] = self._along(line, point)
@@ -121,31 +130,29 @@ class _Web:
     def _along(self, line: int, points: complex | Array) -> Array:
         return np.array(((points - self.starts[line]) / self.headings[line]).real)
 
-    def _fit(self, members: list[int]) -> complex:
-        """The point nearest to these lines. Long ones count more."""
-        normals = 1j * self.headings[members] * np.minimum(self.lengths[members], 4 * self.slack.gap)
-        offsets = (self.starts[members] * normals.conjugate()).real
-        return complex(*np.linalg.lstsq(np.stack([normals.real, normals.imag], axis=1), offsets)[0])
+    def _fit(self, members: list[int], place: complex) -> complex:
+        """The point nearest to these lines, or `place` where they leave it open. Long ones count more."""
+        weights = np.minimum(self.lengths[members] / (4 * self.slack.gap), 1)
+        normals = np.append(1j * self.headings[members] * weights, [INERTIA, 1j * INERTIA])
+        offsets = (np.append(self.starts[members] - place, [0, 0]) * normals.conjugate()).real
+        return place + complex(*np.linalg.lstsq(as_pairs(normals), offsets)[0])
 
     def finish(self) -> tuple[Array, list[list[int]]]:
-        """Junctions too near to tell apart become one."""
-        places = np.array(self.points, complex)
+        """Junctions and free ends that are too near to tell apart become one."""
+        free_lines, free_ends = np.nonzero(self.owners == FREE)
+        tips = self.starts[free_lines] + self.headings[free_lines] * self.spans[free_lines, free_ends]
+        places, members = np.append(self.points, tips), self.members + free_lines[:, None].tolist()
         close = np.argwhere(abs(places[:, None] - places) < self.slack.resolution)
-        merged: dict[int, set[int]] = {}
-        for number, members in zip(
-            components(len(places), close.tolist()).tolist(), self.members, strict=True
-        ):
-            merged.setdefault(number, set()).update(members)
-        points = [self._fit(sorted(members)) for members in merged.values()]
+        numbers = components(len(places), close.tolist())
         stops: list[list[int]] = [[] for _ in self.starts]
-        for number, lines in merged.items():
+        points = np.empty(numbers.max(initial=-1) + 1, complex)
+        for number in range(len(points)):
+            merged = np.flatnonzero(numbers == number)
+            lines = sorted({line for each in merged for line in members[each]})
+            points[number] = self._fit(lines, places[merged].mean())
             for line in lines:
                 stops[line].append(number)
-        for line, end in np.argwhere(self.owners == FREE).tolist():
-            stops[line].append(len(points))
-            points.append(self.starts[line] + self.headings[line] * self.spans[line, end])
-        found = np.array(points, complex)
-        return found, [
-            np.array(each)[self._along(line, found[each]).argsort()].tolist()
+        return points, [
+            np.array(each)[self._along(line, points[each]).argsort()].tolist()
             for line, each in enumerate(stops)
         ]

@@ -21,6 +21,7 @@ CAPS = {
 }
 SAMPLES = (np.arange(8) + 0.5) / 8
 PERSPECTIVE = 0.12  # The share of its distance from the cue by which a corner may miss its prediction.
+ALIGNED = 0.15  # The sine of the angle within which two lines run the same way.
 LONGEST_RUN = 4  # Junctions along a straight line, any of which may end a primitive's edge.
 MOST_PROPOSALS = 600  # For one figure. Those from its longest lines come first.
 LEAST_NEW = 0.25  # The share of a primitive's edges that no earlier one may have explained.
@@ -75,8 +76,8 @@ def find_primitives(
         is_open = np.ones(scene.samples.shape, bool)
         while matches:
             best = max(matches, key=lambda match: match.explains[is_open].sum() * match.support)
-            places = best.corners[[0, 0, 0, 1], [0, 1, -1, 0]]
-            rows.append((figure + 1, best.kind, best.support, *places.view(float)))
+            cue = best.corners[[0, 0, 0, 1], [0, 1, -1, 0]]
+            rows.append((figure + 1, best.kind, best.support, *cue.view(float)))
             edges.append(best.edges)
             is_open &= best.explains == 0
             matches = [
@@ -104,8 +105,8 @@ class _Figure:
 
     def _run(self, half: int) -> list[complex]:
         """The junctions along a half and its straight continuation."""
-        drawing, stops = self.drawing, []
-        onward = [half]
+        drawing, onward = self.drawing, [half]
+        stops: list[complex] = []
         while onward and len(stops) < LONGEST_RUN:
             back = onward[0] ^ 1
             stops.append(drawing.ends[back, 0])
@@ -147,13 +148,20 @@ class _Figure:
         turns = (sides.conjugate() * np.roll(sides, -1)).imag
         if turns.min() * turns.max() <= 0 or (near == far).any() or len(set(far)) < len(far):
             return None
+        # A side seen edge on would be an accident, but three edges of a box can pass for such a wedge.
+        if abs(np.sign(sides / (far - near)).imag).min() < ALIGNED / 2:
+            return None
         # A side shows if the prism runs outwards from it.
         shows = (sides.conjugate() * (far - near)).imag * turns < 0
         rims = [np.stack([cap, np.roll(cap, -1)], axis=1) for cap in corners]
         edges = np.vstack([rims[0], rims[1][shows], corners.T[shows | np.roll(shows, 1)]])
         samples = _sampled(edges)
         is_drawn = self._along(samples, edges, self.lines)
-        if not encloses(self.outline, samples[~is_drawn]).all():
+        # Each side of the cap must be drawn at one end or on its opposite, or half a box would be a wedge.
+        numbers = np.arange(len(near)) % (len(near) if len(near) % 2 else len(near) // 2)
+        side_numbers = np.append(numbers, numbers[shows])
+        is_borne_out = set(side_numbers[is_drawn[: len(side_numbers)].mean(axis=1) > 0.4]) == set(numbers)
+        if not is_borne_out or not encloses(self.outline, samples[~is_drawn]).all():
             return None
         lengths = abs(np.diff(edges))[:, 0]
         explains = self._along(self.samples, self.lines, edges) * abs(np.diff(self.lines)) / len(SAMPLES)
@@ -168,4 +176,4 @@ class _Figure:
         is_near = (
             abs((seen - seen.real.clip(0, 1)) * chords) < self.reach + 0.02 * abs(np.diff(own))[..., None]
         )
-        return np.array((is_near & (abs(np.sign(np.diff(own) / chords).imag) < 0.15)[:, None]).any(axis=2))
+        return np.array((is_near & (abs(np.sign(np.diff(own) / chords).imag) < ALIGNED)[:, None]).any(axis=2))

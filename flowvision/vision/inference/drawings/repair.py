@@ -36,7 +36,7 @@ def bridge(points: Array, links: Links, slack: Slack) -> Links:
     loose = [(min(near), tip) for tip, near in sorted(neighbours.items()) if len(near) == 1]
     for (root, tip), (far_root, far_tip) in itertools.combinations(loose, 2):
         halves, chord = links_along([[root, tip], [far_root, far_tip]]), points[far_root] - points[root]
-        if root == far_root or root == far_tip or not halves <= links:
+        if root in (far_root, far_tip) or not halves <= links:
             continue
         tips = (points[[tip, far_tip]] - points[root]) / np.sign(chord)
         is_short = abs(tips[1] - tips[0]) < min(LONGEST_BREAK * slack.gap, abs(chord) / 2)
@@ -66,7 +66,7 @@ def tidy(points: Array, links: Links, is_cut: Array, slack: Slack) -> Links:
         near = sorted(neighbours[point])
         arms = points[near] - points[point]
         is_spur = len(near) == 1 and abs(arms[0]) < slack.spur and not is_cut[point]
-        is_straight = len(near) == 2 and near[0] not in neighbours[near[1]] and _is_straight(*arms, slack)
+        is_straight = len(near) == 2 and near[0] not in neighbours[near[1]] and _is_straight(arms, slack)
         if is_spur or is_straight:
             neighbours[point] = set()
             for each in near:
@@ -80,6 +80,7 @@ def tidy(points: Array, links: Links, is_cut: Array, slack: Slack) -> Links:
     return {link for link in links if has_loop[parts[link[0]]]}
 
 
-def _is_straight(one: complex, other: complex, slack: Slack) -> bool:
+def _is_straight(arms: Array, slack: Slack) -> bool:
+    one, other = arms
     turn = one * other.conjugate()
-    return turn.real < 0 and abs(turn.imag) <= slack.straightness * abs(one - other)
+    return bool(turn.real < 0 and abs(turn.imag) <= slack.straightness * abs(one - other))

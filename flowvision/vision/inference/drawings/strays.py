@@ -23,9 +23,8 @@ def absorb_strays(lines: Array, slack: Slack) -> Array:
             sines = abs(seen[:, 1].imag - seen[:, 0].imag) / lengths
             is_twin = (abs(seen.real.mean(axis=1) - size / 2) < size / 2) & (aside < slack.twin)
             apart = np.maximum(seen[:, 0].real - size, -seen[:, 1].real)
-            is_tail = (apart < 2 * slack.gap) & (
-                aside < np.where(lengths < LONGEST * slack.gap, slack.stray, slack.aside)
-            )
+            leeway = np.where(lengths < LONGEST * slack.gap, slack.stray, slack.aside)
+            is_tail = (apart < 2 * slack.gap) & (aside < leeway)
             strays = is_kept & (np.arange(len(lines)) > number) & (sines < ASKEW) & (is_twin | is_tail)
             arrivals = seen[is_kept & (sines > ACROSS) & (lengths > slack.gap)].ravel()
             for piece in np.flatnonzero(strays & ~is_twin & (aside > slack.straightness)):
@@ -37,13 +36,7 @@ def absorb_strays(lines: Array, slack: Slack) -> Array:
                 break
             is_kept &= ~strays
             twins = strays & is_twin
-            start += (
-                1j
-                * heading
-                * (seen[twins].imag.mean(axis=1) @ lengths[twins])
-                / (size + lengths[twins].sum())
-            )
-            line[:] = start + heading * np.array(
-                [seen.real[strays].min(initial=0), seen.real[strays].max(initial=size)]
-            )
+            shift = seen[twins].imag.mean(axis=1) @ lengths[twins] / (size + lengths[twins].sum())
+            span = np.array([seen.real[strays].min(initial=0), seen.real[strays].max(initial=size)])
+            line[:] = start + heading * (span + 1j * shift)
     return lines[is_kept]

@@ -25,14 +25,13 @@ def centre_lines(edges: Array, blur: float, widest: float | None) -> tuple[Array
     # Each edge's ends as every other sees them: along it, and towards its darker side.
     seen = (edges[None] - edges[:, None, :1]) * headings.conjugate()[:, None, None]
     overlap = np.minimum(seen[..., 0].real, lengths[:, None]) - np.maximum(seen[..., 1].real, 0)
-    faces = (overlap > np.minimum.outer(lengths, lengths) / 2) & (
-        np.outer(headings.conjugate(), headings).real < OPPOSED
-    )
+    is_opposed = np.outer(headings.conjugate(), headings).real < OPPOSED
+    is_opposed &= overlap > np.minimum.outer(lengths, lengths) / 2
     tests = [(share, blurs * blur) for share, blurs in INKED] if widest is None else [(0.25, widest)]
     for (share, most), side in itertools.product(tests, (1, -1)):
         apart = side * seen.imag
         # Both ends count, so the two sides of a thin wedge are no stroke.
-        is_partner = faces & (apart.min(axis=2) > 0) & (apart.max(axis=2) <= most)
+        is_partner = is_opposed & (apart.min(axis=2) > 0) & (apart.max(axis=2) <= most)
         widths = np.where(is_partner, apart.mean(axis=2), np.inf).min(axis=1, initial=np.inf)
         is_paired = np.isfinite(widths)
         if not is_paired.any():
@@ -41,7 +40,7 @@ def centre_lines(edges: Array, blur: float, widest: float | None) -> tuple[Array
         if lengths[abs(widths - usual) < 0.3 * usual + blur].sum() > share * lengths.sum():
             is_stroke = widths < 2 * usual
             moved = edges + (0.5j * side * np.where(is_stroke, widths, usual) * headings)[:, None]
-            # A long edge may have lost its partner against a dark face. A short one is no ink.
             roughness = float(np.average(abs(widths - usual)[is_stroke], weights=lengths[is_stroke]))
+            # A long edge may have lost its partner against a dark face. A short one is no ink.
             return moved[is_stroke | (lengths > LONE * roughness)], usual, roughness
     return edges, 0.0, 0.0

@@ -15,7 +15,7 @@ from flowvision.engine.values import Array, Value
 from flowvision.vision.curves.segments import Segments
 from flowvision.vision.pixels.regions import Regions
 
-Limit = Annotated[int, param("Keep at most this many", ge=1, le=20000)]
+Limit = Annotated[int, param("Keep at most this many", ge=1, le=5000)]
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,4 +1,4 @@
-"""The orientation of planes in an image: from two sets of parallel lines, or from texture (Deguchi 7.2, 7.3)."""
+"""The orientation of planes: from two sets of parallel lines, or from texture (Deguchi 7.2, 7.3)."""
 
 from __future__ import annotations
 

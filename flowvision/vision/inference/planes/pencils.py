@@ -60,7 +60,7 @@ class Lines:
         return _support(self.fields, np.ascontiguousarray(hypotheses))
 
     def fits(self, directions: Array) -> Array:
-        """From 0 to 1, by direction and segment. A segment counts only for the direction that it fits best."""
+        """From 0 to 1, by direction and segment. A segment counts only for its best direction."""
         return _assign(self.fields, np.ascontiguousarray(directions))[0]
 
     def evidence(self, fit: Array, defining: int) -> float:

@@ -121,8 +121,8 @@ def find_directions(
             frame.axes, frame.zoom, frame.is_zoom_free, len(frame.significance)
         )
         axes = list(map(_Found, _zoomed(turned, zoom), frame.significance, itertools.repeat(True)))
-        explained = lines.fits(_zoomed(frame.axes, frame.zoom)[: len(axes)]).any(axis=0)
-        found = _free_directions(lines.where(~explained), max_directions - 1, min_significance, axes)
+        unexplained = lines.fits(_zoomed(frame.axes, frame.zoom)[: len(axes)]).sum(axis=0) == 0
+        found = _free_directions(lines.where(unexplained), max_directions - 1, min_significance, axes)
     found = axes + [each._replace(vector=whole.refine(each.vector[None])[0]) for each in found]
     found = sorted(found, key=lambda each: -each.significance)[:max_directions]
     vectors = np.array([each.vector for each in found]).reshape(-1, 3)
@@ -215,11 +215,14 @@ def _fixes_zoom(lines: Lines, frame: _Frame) -> bool:
 
 def _axis_significance(lines: Lines, axes: Array, is_zoom_free: bool, least: float) -> list[float]:
     """Of each axis in turn, until one is an accident or would rather leave its right angles."""
-    fits, freed = lines.fits(axes), lines.fits(lines.refine(axes))
+    # Each axis is fitted alone, so that a later one cannot claim what an earlier one explains.
+    fits, freed = (
+        np.vstack([lines.fits(axis[None]) for axis in each]) for each in (axes, lines.refine(axes))
+    )
     strengths = []
     # It takes two segments to fix the first axis, one for the second, and one more for a focal length.
     for rank, defining in enumerate((2, 1 + is_zoom_free, 0)):
-        unexplained = ~fits[:rank].any(axis=0)
+        unexplained = fits[:rank].sum(axis=0) == 0
         rest = lines.where(unexplained)
         held, free = (rest.evidence(each[rank, unexplained], defining) for each in (fits, freed))
         strength = significance(-held, float(max(math.comb(len(rest), defining), 1)))
