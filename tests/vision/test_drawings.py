@@ -82,7 +82,7 @@ def test_the_bound_is_reported_and_repeatable():
     assert (bounded["labellings"], bounded["complete"]) == (3, False)
     assert "raise the limit" in bounded["reason"]
     result = fv.load("drawing").run(
-        {"longest.limit": 16}, images=solids.inked(view_of(STEP), np.random.default_rng(0))
+        {"strongest.limit": 16}, images=solids.inked(view_of(STEP), np.random.default_rng(0))
     )
     assert not result["verdicts"].complete.any()
 
@@ -108,6 +108,15 @@ def test_ink_of_any_width_and_shade(random, width, is_light):
     assert solids.has_labelling(
         fv.load("drawing").run(images=255 - image if is_light else image)["labels"], lines
     )
+
+
+def test_heavy_noise_is_not_taken_for_lines(random):
+    scene = solids.Scene.posed(STEP, VIEW)
+    image = solids.shaded(scene, lines := scene.lines(), random, least_contrast=30)
+    noisy = (image + random.normal(0, 6, image.shape)).clip(0, 255).astype(np.uint8)
+    result = fv.load("drawing").run(images=noisy)
+    assert solids.has_labelling(result["labels"], lines)
+    assert result["verdicts"].complete.all()
 
 
 def test_the_truncated_pyramid_is_impossible_unless_its_edges_meet(random):

@@ -17,6 +17,9 @@ from flowvision.vision.inference.drawings.strokes import centre_lines
 from flowvision.vision.inference.planes.choice import SegmentChoice
 from flowvision.vision.inference.planes.joining import as_complex, join_collinear
 
+SPECK = 12.0  # Pixels. Smoothing that makes noise longer than this also makes it too faint to be found.
+FEWEST_SPECKS, NOISE_MARGIN = 30, 1.9
+
 
 @node
 def find_junctions(
@@ -30,9 +33,11 @@ def find_junctions(
     """Build the junction graph of a shaded image or an ink drawing, from its straight segments.
 
     If most segments pair up as the two sides of strokes, their centre lines are used. Lines are extended
-    until they meet. Short spurs, and marks that enclose nothing, are dropped.
+    until they meet. Specks of noise, short spurs and marks that enclose nothing, are dropped.
     """
     blur, edges = max(sigma, 1.0), as_complex(segments.ends)
+    is_noise = _is_noise(edges, segments.rows["strength"])
+    edges = edges[~is_noise]
     pieces, width, roughness = centre_lines(edges, blur, stroke)
     slack = Slack.of(blur, width, roughness)
     lines = absorb_strays(join_collinear(pieces, slack.gap, slack.straightness), slack)
@@ -48,8 +53,16 @@ def find_junctions(
     pairs = np.array(sorted(sorted(numbers[point] for point in link) for link in links), int).reshape(-1, 2)
     is_end = np.bincount(pairs.ravel(), minlength=len(used)) == 1
     brighter = np.zeros(len(pairs), int) if width else _brighter_sides(points[used][pairs], edges, slack)
-    is_whole = segments.total <= segments.limit
+    is_whole = segments.total <= segments.limit or bool(is_noise[-1])
     return Drawing(points[used], pairs, slack.precision, is_cut[used] & is_end, brighter, is_whole)
+
+
+def _is_noise(edges: Array, strengths: Array) -> Array:
+    """A drawing has few specks. Where they abound they are noise or texture, and show its strength."""
+    is_speck = abs(edges[:, 1] - edges[:, 0]) < SPECK
+    if is_speck.sum() < FEWEST_SPECKS + (~is_speck).sum():
+        return np.zeros(len(edges), bool)
+    return np.array(strengths < NOISE_MARGIN * np.median(strengths[is_speck]))
 
 
 def _brighter_sides(lines: Array, edges: Array, slack: Slack) -> Array:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from typing import Annotated, Self
+from typing import Annotated, Literal, Self
 
 import numpy as np
 
@@ -42,7 +42,7 @@ class Choice(Value):
 
 
 class SegmentChoice(Choice):
-    """Straight segments, longest first: `x0, y0, x1, y1`, with the brighter side on the left."""
+    """Straight segments, best first: `x0, y0, x1, y1`, with the brighter side on the left; `strength`."""
 
     @property
     def ends(self) -> Array:
@@ -55,10 +55,21 @@ class RegionChoice(Choice):
 
 
 @node(split=Reduce(Choice.merge))
-def choose_segments(segments: Segments, *, limit: Limit = 1000, tile: Tile) -> SegmentChoice:
-    """Keep the longest straight segments of the whole image. Arcs are left out."""
+def choose_segments(
+    segments: Segments,
+    *,
+    limit: Limit = 1000,
+    by: Annotated[Literal["length", "strength"], param("Which segments come first")] = "length",
+    tile: Tile,
+) -> SegmentChoice:
+    """Keep the longest, or the strongest, straight segments of the whole image. Arcs are left out.
+
+    Strength is contrast times the root of length, which is how far a segment stands out from noise.
+    """
     lines = segments.where((segments["curvature"] == 0) & (segments["length"] > 0))
-    rows = records(rank=-lines["length"], **{name: lines[name] for name in ("x0", "y0", "x1", "y1")})
+    strength = np.nan_to_num(lines["contrast"], nan=1.0) * np.sqrt(lines["length"])
+    ends = {name: lines[name] for name in ("x0", "y0", "x1", "y1")}
+    rows = records(rank=-(strength if by == "strength" else lines["length"]), **ends, strength=strength)
     return SegmentChoice(rows, limit, len(rows), tile.frame).capped()
 
 
