@@ -6,11 +6,14 @@ from pathlib import Path
 import click
 import cv2
 
-from benchmarks import curves, matchers, points, recognition, regions, scale
+from benchmarks import curves, geometry, matchers, points, recognition, regions, scale
 
 SUITES = {
     "regions": regions.run,
     "curves": curves.run,
+    "vanishing": geometry.vanishing,
+    "drawings": geometry.drawings,
+    "accidents": geometry.accidents,
     "parts": recognition.parts,
     "libraries": recognition.libraries,
     "fresh": recognition.fresh,

@@ -17,12 +17,54 @@ from .vision.curves.chains import Chains, link_edges
 from .vision.curves.edges import EdgePoints, detect_edges
 from .vision.curves.segments import Segments, segment
 from .vision.grouping.pairs import Groups, group
+from .vision.inference.drawings.bodies import Bodies, find_bodies
+from .vision.inference.drawings.building import keep_buildable
+from .vision.inference.drawings.catalogue import junction_catalogue
+from .vision.inference.drawings.drawing import Drawing
+from .vision.inference.drawings.faces import Orientations, orient_faces
+from .vision.inference.drawings.junctions import find_junctions
+from .vision.inference.drawings.labelling import Labellings, label_lines
+from .vision.inference.drawings.primitives import Primitives, find_primitives
+from .vision.inference.drawings.verdicts import Verdicts, judge_figures
+from .vision.inference.planes.choice import RegionChoice, SegmentChoice, choose_regions, choose_segments
+from .vision.inference.planes.orientation import Planes, find_planes, find_texture_plane
+from .vision.inference.planes.perspective import (
+    continue_spacing,
+    cross_ratio_of_angles,
+    direction_of_vanishing_point,
+    focal_from_right_angle,
+    normal_of_vanishing_line,
+    vanishing_line,
+    vanishing_line_from_areas,
+    vanishing_line_from_parallelogram,
+    vanishing_line_from_spacing,
+    vanishing_line_of_normal,
+    vanishing_point,
+    vanishing_point_from_spacing,
+    vanishing_point_of_direction,
+)
+from .vision.inference.planes.vanishing import Directions, find_directions
 from .vision.matching.features import Features, find_features
 from .vision.matching.hypotheses import Hypotheses
 from .vision.matching.index import ModelIndex, index_models, voting_levels
 from .vision.matching.ranking import Overloads, find_overloads, rank_hypotheses
 from .vision.matching.shapes import Shape, describe_model
 from .vision.matching.vote import hash_vote, merge_hypotheses
+from .vision.maths.camera import Camera
+from .vision.maths.gradient_space import (
+    angle_on_plane,
+    corner_gradients,
+    crease_direction,
+    gradient_from_creases,
+    gradient_of_normal,
+    gradient_of_slant,
+    gradients_from_angles,
+    gradients_from_figure,
+    gradients_from_lengths,
+    normal_of_gradient,
+    skewed_symmetry_gradients,
+    slant_and_tilt,
+)
 from .vision.pixels.histogram import Histogram, histogram, otsu, threshold
 from .vision.pixels.objects import (
     Labeller,

@@ -5,7 +5,7 @@ from __future__ import annotations
 import graphlib
 import tomllib
 from collections.abc import Callable, Mapping
-from dataclasses import replace
+from dataclasses import asdict, is_dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
 
@@ -166,6 +166,10 @@ class _Builder:
         return outputs[output]
 
 
+def _plain(value: Any) -> Any:
+    return asdict(value) if is_dataclass(value) and not isinstance(value, type) else value
+
+
 def graph_text(blueprint: Blueprint) -> str:
     """The TOML of a graph, with included graphs written out. Bound data is left out."""
 
@@ -182,7 +186,7 @@ def graph_text(blueprint: Blueprint) -> str:
         for key, value in step.values.items():
             if value is None and step.node.arguments[key].default is not None:
                 raise GraphError(f"node '{name}': TOML has no way to say that '{key}' is None")
-        values = {key: value for key, value in step.values.items() if value is not None}
+        values = {key: _plain(value) for key, value in step.values.items() if value is not None}
         nodes[name] = {"op": step.node.op} | {port: text(ref) for port, ref in step.wires.items()} | values
     document = {
         "version": FORMAT_VERSION,

@@ -12,6 +12,7 @@ from flowvision.engine.blueprint import Blueprint
 from flowvision.engine.tables import Table
 from flowvision.io.tables import Columns
 from flowvision.views.drawing import draw_graph
+from flowvision.views.geometry import draw_value
 from flowvision.views.overlay import Overlay, Thumbnail
 
 SHOWN_IMAGES = 24
@@ -38,6 +39,8 @@ class Preview:
     def add(self, output: str, block: Any, columns: Columns) -> None:
         if isinstance(block, Table):
             self.overlay.add_table(block)
+        else:
+            draw_value(block, self.overlay)
         shown = {name: column for name, column in columns.items() if name != "image"}
         rows = self.first_rows.setdefault(output, [list(shown)])
         cells = zip(

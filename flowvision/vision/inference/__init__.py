@@ -1,0 +1,1 @@
+"""From image structure to 3D."""
