@@ -28,7 +28,12 @@ def list_graphs() -> None:
 
     documents = {name: tomllib.loads(path.read_text("utf-8")) for name, path in ready_graphs().items()}
     rows = [
-        [name, ", ".join(each["inputs"]), ", ".join(each["outputs"]), each["description"]]
+        [
+            name,
+            ", ".join(each["inputs"]),
+            ", ".join(output.rpartition(".")[2] for output in each["outputs"]),
+            each["description"],
+        ]
         for name, each in documents.items()
     ]
     echo_table(["graph", "inputs", "outputs", "what it does"], rows)

@@ -7,11 +7,13 @@ a washer, although it would be a very unlikely accident of one.
 
 import cmath
 import math
+from typing import Any
 
 import numpy as np
 
 from flowvision.engine.values import Array
 from flowvision.vision.matching.probe import MATCH_DISTANCE, MATCH_SKEW
+from flowvision.vision.matching.views import ALLOW
 from flowvision.vision.maths.jit import kernel
 from flowvision.vision.maths.solver import dot
 from flowvision.vision.verification.fit import FAINT, LEAST_SLOPE, is_in_place
@@ -26,15 +28,14 @@ STRONG = 0.5  # Of the contrast that is expected there.
 # An edge gets full credit within a limit of distance and one of angle, and none from a multiple of either.
 TOLERANCE, FADED_DISTANCE = 0.021, 3.0  # Of the model's size.
 CLEAN_SKEW, FADED_SKEW = math.tan(math.radians(8)), 1.6
-WEAKEST_DIRECTION_SLACK = 0.15
+WEAKEST_DIRECTION_SLACK = 0.22
+# With this share of the outline absent, this much of all penalties is waived; with half of it, none.
+PLAINLY_HIDDEN, EXCUSED = 0.2, 0.7
 
 
 @kernel
-def judge(readings: Array, points: Array, size: float, gain: float, is_cut: bool, verdicts: Array) -> float:
-    """Give each point its verdict, and return the score. `size` is the model's, in the readings' pixels.
-
-    If the model `is_cut`, its points outside the image do not count.
-    """
+def judge(readings: Array, points: Array, size: float, gain: float, view: Any, verdicts: Array) -> float:
+    """Give each point its verdict, and return the score. `size` is the model's, in the readings' pixels."""
     distance_limit, skew_limit = (
         max(TOLERANCE * size, MATCH_DISTANCE / 2),
         _skew_limit(readings[: len(points)]),
@@ -53,18 +54,27 @@ def judge(readings: Array, points: Array, size: float, gain: float, is_cut: bool
             verdict = CROSSED
         verdicts[index], credits[index] = verdict, fit if verdict == MATCHED else CREDITS[verdict]
     _mark_veering(readings, points, verdicts, credits)
-    if is_cut:
+    # The greys of a pictorial model tell what hides it from what differs from it.
+    excused = 0.0 if view.pictorial else EXCUSED
+    if view.border == ALLOW:
         points, count = points.copy(), 0
         for index in range(len(points)):
             points[count], credits[count] = points[index], credits[index]
             count += readings[index].seen
-        return _overall(points[:count], credits)
-    return _overall(points.copy(), credits)
+        return _overall(points[:count], credits, excused)
+    return _overall(points.copy(), credits, excused)
 
 
 @kernel
-def _overall(points: Array, credits: Array) -> float:
-    _charge_missing_contours(points, credits)
+def _overall(points: Array, credits: Array, excused: float) -> float:
+    """Where something plainly lies over a part, what speaks against the model may be that thing's doing."""
+    charges, hidden, others = _missing_contours(points, credits), 0.0, 1e-9
+    for index in range(len(points)):
+        hidden, others = hidden + (credits[index] == 0) * (1 - charges[index]), others + 1 - charges[index]
+    blame = 1 - excused * min(max(2 * hidden / others / PLAINLY_HIDDEN - 1, 0.0), 1.0)
+    for index in range(len(points)):
+        credits[index] -= MISSING_CONTOUR_COST * charges[index]
+        credits[index] *= blame if credits[index] < 0 else 1.0
     return max(_balanced_mean(points, credits), 0.0)
 
 
@@ -96,17 +106,17 @@ def _mark_veering(readings: Array, points: Array, verdicts: Array, credits: Arra
 
 
 @kernel
-def _charge_missing_contours(points: Array, credits: Array) -> None:
-    """Texture alone earns a contour a little credit, so the charge fades out gradually."""
-    start, total = 0, 0.0
+def _missing_contours(points: Array, credits: Array) -> Array:
+    """1 for the points of a large contour of which nothing shows. Texture alone earns a contour a little
+    credit, so this fades out gradually."""
+    missing, start, total = np.zeros(len(points)), 0, 0.0
     for end in range(1, len(points) + 1):
         total += credits[end - 1]
         if end == len(points) or points[end].contour != points[start].contour:
-            if end - start > LARGE_CONTOUR * len(points):
-                charge = MISSING_CONTOUR_COST * min(max(2 - total / (end - start) / MISSING_BELOW, 0.0), 1.0)
-                for index in range(start, end):
-                    credits[index] -= charge
+            for index in range(start, end if end - start > LARGE_CONTOUR * len(points) else start):
+                missing[index] = min(max(2 - total / (end - start) / MISSING_BELOW, 0.0), 1.0)
             start, total = end, 0.0
+    return missing
 
 
 @kernel

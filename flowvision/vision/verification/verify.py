@@ -19,7 +19,7 @@ from flowvision.vision.matching.hypotheses import Hypotheses, pose_of
 from flowvision.vision.matching.index import ModelIndex
 from flowvision.vision.matching.probe import MATCH_DISTANCE, WIDEST_REACH
 from flowvision.vision.matching.symmetry import CIRCLE
-from flowvision.vision.matching.views import ALLOW, EXACT, EXCLUDE, FINE, INNER, TELLTALE, points_of, twist
+from flowvision.vision.matching.views import EXACT, EXCLUDE, FINE, INNER, TELLTALE, points_of, twist
 from flowvision.vision.maths.jit import inlined, kernel
 from flowvision.vision.maths.pose import SIMILARITY, Pose, arm_to, spun
 from flowvision.vision.maths.solver import length
@@ -190,7 +190,7 @@ def _weigh(
     if inside < len(outline) * (1.0 if view.border == EXCLUDE else LEAST_INSIDE):
         return False
     gain = fit.gain_of(scene, outline, 1, MATCH_DISTANCE)
-    row.score = judge(scene.readings, outline, size * 0.5**scene.level, gain, view.border == ALLOW, verdicts)
+    row.score = judge(scene.readings, outline, size * 0.5**scene.level, gain, view, verdicts)
     if row.score < LEAST_SCORE:
         return False
     matched = 0
