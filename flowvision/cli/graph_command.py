@@ -62,6 +62,12 @@ def invoke(
     params = [click.Argument(["graph"]), click.Argument(["images"], nargs=-1), *options]
     params += [option for option in common() if not taken & set(option.opts)]
     command = click.Command(None, params=params, help=f"{summary}\n\n{blueprint.description}")
+    switches = {
+        _flag(name)
+        for name in own.values()
+        if name not in others and blueprint.argument(name)[0].plain_type is bool
+    }
+    arguments = _fill_switches(arguments, switches)
     arguments = _repeat_inputs(arguments, {_flag(name) for name in others}, command)
     values = command.make_context(context.info_name, arguments, context.parent).params
 
@@ -126,6 +132,15 @@ def parse_value(text: str) -> Any:
         except tomllib.TOMLDecodeError as error:
             raise GraphError(f"cannot read the value {text}: {error}") from None
     return None if text == "None" else text
+
+
+def _fill_switches(arguments: list[str], switches: set[str]) -> list[str]:
+    """Let `--mirror` alone mean `--mirror true`."""
+    values = ("true", "false", "yes", "no", "on", "off", "0", "1")
+    return [
+        f"{word}=true" if word in switches and following.lower() not in values else word
+        for word, following in zip(arguments, [*arguments[1:], ""], strict=True)
+    ]
 
 
 def _repeat_inputs(arguments: list[str], input_flags: set[str], command: click.Command) -> list[str]:

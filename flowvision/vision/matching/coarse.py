@@ -24,6 +24,7 @@ CAPTURE_DIRECTION = math.cos(math.radians(35))
 FIT_DISTANCE = 0.8
 FIT_DIRECTION = math.cos(math.radians(22))
 STEPS = 3
+LEAST_SUPPORT = 0.5
 SLANTED_SUPPORT = 0.2  # What a fit with more unknowns gains by accident, as a share of its support.
 WORTH_SHARE = 0.7  # Of the least support.
 MOST_DRIFT = 8  # Pixels. A pose that slid farther could leave the edges that its tile was given.

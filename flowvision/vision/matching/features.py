@@ -16,11 +16,13 @@ from flowvision.vision.curves.tracing import choose_links
 from flowvision.vision.matching.bends import BEND_REACH, PIECES, find_bends
 from flowvision.vision.matching.corners import CORNER_REACH, find_corners
 from flowvision.vision.maths.jit import inlined, kernel
-from flowvision.vision.pixels.pyramid import grey_levels, pyramid
+from flowvision.vision.pixels.pyramid import Level, grey_levels, pyramid
 
 SIGMA, GROUP_SIGMA = 0.8, 1.0
 GROUP_LOW = 2  # Times the least contrast of an edge point. Noise makes fainter edges too ragged.
 FULL_SIZE_LOW = 2.5  # The same for edge points at level 0, where no halving has thinned the noise.
+LOW = 0.012
+DIM_SCENE = 4  # Edges may be fainter in a scene that spans less than one in so many of its values.
 KINDS = np.array(["edge", "corner", "bend"])
 EDGE_FEATURE, CORNER_FEATURE, BEND_FEATURE = range(3)
 # As an edge point, but `ax`, `ay` is the first full-size pixel under its pixel at `level`.
@@ -70,14 +72,20 @@ def find_features(
     image: Image,
     levels: Levels,
     *,
-    low: Annotated[
-        float, param("The least contrast of an edge, as a share of the value range", gt=0)
-    ] = 0.012,
+    low: Annotated[float, param("The least contrast of an edge, as a share of the value range", gt=0)] = LOW,
 ) -> Features:
     """Find edge points, corners and bends at some levels of the image's pyramid; level n is 2^n times
     smaller."""
+    # A sensor of many bits shows faint edges clearly, though a scene may use little of its range.
+    if image.dtype.itemsize > 1:
+        (darkest, brightest), (black, white) = image.extremes, image.value_range
+        low *= min(max(DIM_SCENE * (brightest - darkest) / (white - black), 1 / 64), 1)
+    return features_of(grey_levels(image), levels, low)
+
+
+def features_of(base: Level, levels: Levels, low: float) -> Features:
     parts = []
-    for level, halving in enumerate(pyramid(grey_levels(image), max(levels).bit_length() - 1)):
+    for level, halving in enumerate(pyramid(base, max(levels).bit_length() - 1)):
         wants_edges, wants_corners, wants_bends = (bits >> level & 1 for bits in levels)
         if wants_edges:
             parts.append(

@@ -15,16 +15,15 @@ from flowvision.vision.matching.edge_pairs import EdgeTable, edge_table
 from flowvision.vision.matching.features import Levels
 from flowvision.vision.matching.group_votes import GroupTable, group_table
 from flowvision.vision.matching.hypotheses import BOX_SLACK, SLANTED_BOX_SLACK
+from flowvision.vision.matching.selftest import AMPLE
 from flowvision.vision.matching.shapes import Shape
 from flowvision.vision.maths.pose import SIMILARITY
 
 # Edge points, which are the surest basis, serve all of so small a library. In a larger one, they serve the
-# views that are small, or whose corners failed the self-test.
+# views that groups do not find in the self-test.
 FEW_MODELS, FEW_VIEWS = 2, 6
-SMALLEST_FOR_GROUPS = 24
-STEADY, AMPLE = 0.55, 2.0  # Asked of a pictorial model, whose edges are too broken for bends.
 # Bends serve the models that have the fewest good pairs of corners, and all that have hardly any.
-BENT_MODELS, HARDLY_ANY = 150, 1.0
+BENT_MODELS = 150
 # The views that fill a shard.
 EDGE_VIEWS_PER_SHARD, CORNER_VIEWS_PER_SHARD = 128, 50_000
 
@@ -117,14 +116,13 @@ def index_models(
     library = Shape.join([shapes[name] for name in names])
     views = library.views.copy()
     is_few = len(views) <= FEW_VIEWS and len(names) <= FEW_MODELS
-    is_unfit = (views["pictorial"] > 0) & ((views["steadiness"] < STEADY) | (views["ampleness"] < AMPLE))
-    is_unfit |= views["size"] * views["scale"] < SMALLEST_FOR_GROUPS
-    views["by_edges"] = basis == "edges" or (basis == "auto") & (is_few | is_unfit)
+    is_surer = (views["groups_find"] == 0) | (is_few & (views["edges_find"] > 0))
+    views["by_edges"] = basis == "edges" or (basis == "auto") & is_surer
     views["by_corners"] = 1 - views["by_edges"]
     ampleness = np.minimum.reduceat(
         views["ampleness"], np.searchsorted(views["model"], np.arange(len(names)))
     )
-    is_bent = ampleness < HARDLY_ANY
+    is_bent = ampleness < AMPLE
     is_bent[np.argsort(ampleness, kind="stable")[:BENT_MODELS]] = True
     views["by_bends"] = views["by_corners"] & is_bent[views["model"]]
     return ModelIndex(names, replace(library, views=views))

@@ -36,7 +36,7 @@ def _noise_tile() -> Array:
     return np.random.default_rng(0).standard_normal((256, 256), np.float32)
 
 
-def _noise(shape: tuple[int, ...]) -> Array:
+def noise(shape: tuple[int, ...]) -> Array:
     tile = _noise_tile()
     return tile[: shape[0], : shape[1]] if max(shape) <= len(tile) else np.resize(tile, shape)
 
@@ -59,7 +59,7 @@ def landmarks_of(
     for phase, share, sigma in COPIES:
         turn = cmath.exp(1j * phase)
         copy = render(original, warp.then(turn), picture.zoom * np.exp(share * max(half_band, SCALE_DOUBT)))
-        grey = copy.pixels.grey + _noise(copy.pixels.grey.shape) * np.float32(255 * NOISE * strong)
+        grey = copy.pixels.grey + noise(copy.pixels.grey.shape) * np.float32(255 * NOISE * strong)
         seen.append(_corners_of(copy._replace(pixels=Level(read_only(grey), 0, 0)), sigma, turn)[0])
     joined = np.concatenate([each.view(f"V{corners.itemsize}") for each in seen]).view(corners.dtype)
     landmarks, counts = _recurring(joined, SAME_PLACE / picture.zoom, 0.25 * strong)

@@ -21,12 +21,13 @@ from flowvision.vision.matching.probe import (
     sample,
 )
 from flowvision.vision.matching.views import Warp
-from flowvision.vision.maths.jit import kernel
+from flowvision.vision.maths.jit import inlined, kernel
 from flowvision.vision.maths.solver import cross, dot, length
 from flowvision.vision.pixels.pyramid import Level, as_floats, grey_levels, pyramid
 
 FAINTEST = 0.01
 PADDING = 7
+LONGEST_SPECK = 12  # Edge points.
 STRAIGHT_WORTH = 0.22
 HULL_SIDES = 16
 
@@ -36,6 +37,7 @@ class Original(NamedTuple):
 
     halvings: list[Level]
     content: Array
+    is_ignored: Array  # For each pixel of the template.
 
 
 class Picture(NamedTuple):
@@ -45,7 +47,7 @@ class Picture(NamedTuple):
     middle: complex
     zoom: float
     to_template: Warp
-    half_sides: complex
+    is_ignored: Array
 
 
 class Outline(NamedTuple):
@@ -60,12 +62,24 @@ def original_of(template: Template) -> Original:
     base = as_floats(grey_levels(template))._replace(left=0, top=0)
     if (side := min(base.grey.shape)) < 3:
         raise InputError("the template has no edges to match: it has hardly any pixels")
+    is_ignored = np.isnan(base.grey)
+    if is_ignored.any():
+        from scipy import ndimage
+
+        # Continued outwards like the border, the pixels that count keep their edges at every level.
+        nearest = ndimage.distance_transform_edt(is_ignored, return_distances=False, return_indices=True)
+        base, is_ignored = (
+            Level(read_only(base.grey[tuple(nearest)]), 0, 0),
+            ndimage.maximum_filter(is_ignored, 3),
+        )
     is_marked = base.grey != base.grey[0, 0]
     rows, width = np.flatnonzero(is_marked.any(axis=1)), is_marked.shape[1]
     ends = is_marked[rows].argmax(axis=1), width - 1 - is_marked[rows, ::-1].argmax(axis=1)
     content = np.ravel(ends + 1j * rows) - complex(width - 1, len(is_marked) - 1) / 2
     return Original(
-        pyramid(base, max(int(math.log2(side)) - 2, 0)), content if len(rows) else np.zeros(1, complex)
+        pyramid(base, max(int(math.log2(side)) - 2, 0)),
+        content if len(rows) else np.zeros(1, complex),
+        is_ignored,
     )
 
 
@@ -90,7 +104,13 @@ def render(original: Original, warp: Warp, zoom: float) -> Picture:
     inner, first = back.then(0.5**level), (half_sides - back(middle)) * 0.5**level - (0.5 + 0.5j)
     taps = min(max(math.ceil(step / 2**level - 0.25), 1), 4)
     _resample(halvings[level].grey, complex(first), complex(inner(1)), complex(inner(1j)), taps, grey)
-    return Picture(Level(read_only(grey), 0, 0), middle, zoom, back, half_sides)
+    return Picture(
+        Level(read_only(grey), 0, 0),
+        complex(middle),
+        float(zoom),
+        Warp(complex(back.turn), complex(back.shear)),
+        original.is_ignored,
+    )
 
 
 @kernel
@@ -111,7 +131,7 @@ def _resample(source: Array, first: complex, across: complex, down: complex, tap
 def clear_edges(picture: Picture, sigma: float) -> tuple[Array, float]:
     """The template's own edge points that are not much fainter than most, and the contrast of those."""
     found = find_edge_points(picture.pixels, sigma, FAINTEST)
-    contrasts = _contrasts_inside(found, picture.middle, *picture.to_template, picture.half_sides)
+    contrasts = _contrasts_inside(found, picture.middle, *picture.to_template, picture.is_ignored)
     ordered = np.sort(contrasts)
     # Weighed by its square, a little clear outline counts for more than much faint grain.
     energy = np.cumsum(ordered * ordered)
@@ -119,15 +139,25 @@ def clear_edges(picture: Picture, sigma: float) -> tuple[Array, float]:
     return read_only(found.take(np.flatnonzero(contrasts > 0.2 * strong))), strong
 
 
+@inlined
+def _counts(offset: complex, turn: complex, shear: complex, is_ignored: Array) -> bool:
+    """Whether a place in a picture, measured from its middle, shows a pixel of the template that counts."""
+    height, width = is_ignored.shape
+    place = turn * offset + shear * offset.conjugate() + complex(width, height) * 0.5
+    return (
+        0 < place.real < width
+        and 0 < place.imag < height
+        and not is_ignored[int(place.imag), int(place.real)]
+    )
+
+
 @kernel
 def _contrasts_inside(
-    points: Array, middle: complex, turn: complex, shear: complex, half_sides: complex
+    points: Array, middle: complex, turn: complex, shear: complex, is_ignored: Array
 ) -> Array:
     contrasts = np.zeros(len(points))
     for index in range(len(points)):
-        offset = position(points[index]) - middle
-        place = turn * offset + shear * offset.conjugate()
-        if abs(place.real) < half_sides.real and abs(place.imag) < half_sides.imag:
+        if _counts(position(points[index]) - middle, turn, shear, is_ignored):
             contrasts[index] = math.sqrt(squared_contrast(points[index]))
     return contrasts
 
@@ -135,9 +165,11 @@ def _contrasts_inside(
 def trace(picture: Picture, sigma: float) -> Outline:
     """The contours that stand out: those that are neither short nor faint."""
     edges, strong = clear_edges(picture, sigma)
-    area = 4 * picture.half_sides.real * picture.half_sides.imag
+    area = picture.is_ignored.size
     back = picture.to_template
-    shortest = max(3, round(math.sqrt(area / abs(abs(back.turn) ** 2 - abs(back.shear) ** 2)) / 20))
+    shortest = min(
+        max(3, round(math.sqrt(area / abs(abs(back.turn) ** 2 - abs(back.shear) ** 2)) / 20)), LONGEST_SPECK
+    )
     chains = chains_of(edges, 0.35 * strong, shortest)
     assert chains.items is not None
     points, weights = _as_outline(chains.rows, chains.items, picture.middle, picture.zoom, strong)
@@ -255,9 +287,10 @@ def is_in_hull(hull: Array, place: complex, margin: float) -> bool:
 
 
 @kernel
-def inner_points(outline: Array, pixels: Level, middle: complex, zoom: float, most: int) -> Array:
+def inner_points(outline: Array, picture: Picture, most: int) -> Array:
     """Places spread over an outline's hull. Where the template is flat, `strength` is that of its usual
     edge."""
+    pixels, middle, zoom, back, is_ignored = picture
     places, usual, radius = np.empty(len(outline), np.complex128), 0.0, 0.0
     for index in range(len(outline)):
         places[index], usual = outline[index].place, usual + outline[index].strength / len(outline)
@@ -276,5 +309,5 @@ def inner_points(outline: Array, pixels: Level, middle: complex, zoom: float, mo
                 grey,
                 usual * (steepest < 0.25 * usual),
             )
-            count += grey == grey
+            count += grey == grey and _counts(zoom * place, back.turn, back.shear, is_ignored)
     return inner[:count]

@@ -33,6 +33,10 @@ CLASSES = {
     "evenness": (0.7, 0.8, 0.9, 0.96),
     "lead": (-0.3, -0.15, -0.05, 0.0, 0.5),
 }
+VALUES = {
+    name: [f"below {limits[0]}", *(f"from {each}" for each in limits)] for name, limits in CLASSES.items()
+}
+VALUES["polarity"] = ["reversed", "same"]
 # The pieces are far from independent, so each counts for less than Bayes's rule would have it.
 INDEPENDENCE = 0.6
 # For each piece of evidence and each of its values: the hypotheses verified, and those rejected.
@@ -59,9 +63,13 @@ def _as_counts(given: Any) -> Any:
         raise ValueError(
             f"it needs the columns {','.join(COLUMNS)}, in UTF-8 and separated by commas"
         ) from None
+    if not rows:
+        raise ValueError("it has no rows; learn from images that hold the models")
     for version, evidence, value, verified, rejected in rows:
         if str(version) != str(FORMAT_VERSION):
             raise ValueError(f"it has format version {version}; this flowvision reads {FORMAT_VERSION}")
+        if evidence != "model" and value not in VALUES.get(evidence, ()):
+            raise ValueError(f"'{value}' of '{evidence}' is no evidence that learn_ranking counts")
         counts.setdefault(evidence, {})[str(value)] = verified, rejected
     return counts
 
@@ -80,10 +88,7 @@ def evidence_of(hypotheses: Hypotheses, index: ModelIndex) -> dict[str, Array]:
     rows, order = hypotheses.rows, np.argsort(hypotheses["shift"].imag, kind="stable")
     measured = {name: rows[name] for name in CLASSES if name != "lead"} | {"lead": _leads(rows, order, views)}
     named = {
-        name: np.array([f"below {limits[0]}", *(f"from {each}" for each in limits)])[
-            np.digitize(measured[name], limits)
-        ]
-        for name, limits in CLASSES.items()
+        name: np.array(VALUES[name])[np.digitize(measured[name], limits)] for name, limits in CLASSES.items()
     }
     polarity = np.where(rows["contrast"] > 0, "same", "reversed")
     return named | {"polarity": polarity, "model": index.labels[views["model"][rows["view"]]]}

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,42 +16,22 @@ from flowvision.engine.tables import join_records
 from flowvision.engine.values import Array, Value
 from flowvision.vision.matching import controls
 from flowvision.vision.matching.controls import ModelSettings
+from flowvision.vision.matching.description import FEWEST_POINTS, Describer
 from flowvision.vision.matching.features import SIGMA
-from flowvision.vision.matching.landmarks import landmarks_of
 from flowvision.vision.matching.outline import (
     Original,
-    Outline,
-    calibrated,
-    inner_points,
-    measure_drift,
     original_of,
     render,
-    spread_out,
     trace,
 )
-from flowvision.vision.matching.symmetry import asymmetry, centre_of_turning, one_sector, symmetry_order
+from flowvision.vision.matching.selftest import Choice, choose
 from flowvision.vision.matching.views import (
-    BASES,
-    COARSE,
-    EXACT,
-    FINE,
-    INNER,
-    MOST_POINTS,
-    PARTNERS,
-    SPARSE,
-    TELLTALE,
     Warp,
     plan_views,
 )
 
-VOTING_SIZE = 24  # Pixels across a model at the level where edge points vote, give or take a factor of 1.4.
-CHECKING_SIZE = 68
-SMALLEST_SIZE, LARGEST_SIZE = 6, 20_000
-MOST_ENLARGEMENT = 2.5  # A template holds no detail that would repay polishing at a finer level.
-FEWEST_POINTS, AMPLE_POINTS = 8, 48
+SMALLEST_SIZE, LARGEST_SIZE = 5, 20_000
 PLAIN_RIM = 0.25  # The variation along a plain ground's rim, against that of the whole template.
-LENS_SIGMA = 1.05  # At full size, a lens adds its blur to that of the edge finder.
-PROBE_SIGMA = 1.3  # About the smoothing of a probe.
 
 # What holds for all views of a model. `extent` is the template's box in the model's pixels, measured from
 # its origin. A limit that the model leaves to the graph is NaN.
@@ -123,10 +103,7 @@ def describe_model(
             f"it would be about {across}, but needs {SMALLEST_SIZE} to {LARGEST_SIZE}; check the scale"
         )
     views["size"], views["pictorial"] = size, _is_pictorial(original.halvings[0].grey)
-    described = [
-        _describe_view(views[at : at + 1], original, pixel, origin_place) for at in range(len(views))
-    ]
-    if not (usable := [each for each in described if each]):
+    if not (usable := list(_describe_views(views, original, pixel, origin_place))):
         raise InputError("the template's edges are too few, too faint or too fine to match at these scales")
     shape = Shape.join(usable)
 
@@ -160,7 +137,7 @@ def _placement(asked: ModelSettings, shape: tuple[int, ...]) -> tuple[float, com
 def _size(original: Original) -> float:
     """About the width of the outline: blank margins do not count, and a thin part must not shrink to a
     line."""
-    zoom = min(1.0, 96 / math.sqrt(original.halvings[0].grey.size))
+    zoom = min(1.0, 128 / math.sqrt(original.halvings[0].grey.size))
     places = trace(render(original, Warp(1 + 0j), zoom), SIGMA).points["place"].astype(complex)
     if len(places) < FEWEST_POINTS:
         raise InputError(
@@ -172,76 +149,18 @@ def _size(original: Original) -> float:
     return math.sqrt(6 * math.sqrt(max(narrowest, widest / 16) * widest))
 
 
-def _describe_view(views: Array, original: Original, pixel: float, origin: complex) -> Shape | None:
-    """Fill in one planned view. None if too little of the model shows in it."""
-    view = views[0]
-    scale, size, slanted = float(view["scale"]), float(view["size"]), Warp(*view["warp"].tolist())
-    warp = slanted.then(pixel)
-
-    def traced(level: int, sigma: float) -> Outline:
-        return trace(render(original, warp, scale / 2**level), sigma)
-
-    level = max(round(math.log2(size * scale / VOTING_SIZE)), 0)
-    while len((coarse := traced(level, SIGMA if level else LENS_SIGMA)).points) < AMPLE_POINTS and level:
-        if scale * pixel / 2**level > 8 * MOST_ENLARGEMENT:
-            return None
-        level -= 1
-    fine_level = max(min(round(math.log2(size * scale / CHECKING_SIZE)), level - 1), 0)
-    exact_level = min(max(math.ceil(math.log2(scale * pixel / MOST_ENLARGEMENT)), 0), fine_level)
-    fine = traced(fine_level, PROBE_SIGMA) if level else coarse
-    exact = traced(exact_level, PROBE_SIGMA) if exact_level < fine_level else fine
-    sets = {FINE: calibrated(fine, MOST_POINTS[FINE]), EXACT: calibrated(exact, MOST_POINTS[EXACT])}
-    if min(len(coarse.points), len(sets[FINE])) < FEWEST_POINTS:
-        return None
-    measure_drift(sets[EXACT], exact.picture)
-    picture = fine.picture
-    sets[INNER] = inner_points(sets[FINE], picture.pixels, picture.middle, picture.zoom, MOST_POINTS[INNER])
-    landmarks, view["steadiness"], view["ampleness"] = landmarks_of(
-        original, warp, picture, math.log(view["most_scale"] / scale)
-    )
-
-    centre, coarse_pixel, fine_pixel = _centre(fine.points), 2**level / scale, 2**fine_level / scale
-    for points in (coarse.points, *([fine.points] if level else []), landmarks, *sets.values()):
-        points["place"] -= centre
-    if (turns := symmetry_order(coarse.points, coarse_pixel, 0.9)) > 1:
-        centre += (nudge := centre_of_turning(fine.points, turns, fine_pixel))
-        for points in (coarse.points, *([fine.points] if level else []), landmarks, *sets.values()):
-            points["place"] -= nudge
-        turns = symmetry_order(coarse.points, coarse_pixel, 0.9)
-    sector = one_sector(coarse.points, turns, coarse_pixel)
-    sets[BASES] = spread_out(
-        sector, np.ones(len(sector)), min(max(len(sector) // 2, AMPLE_POINTS // turns, 4), MOST_POINTS[BASES])
-    )
-    sets[PARTNERS] = coarse.points[:: len(coarse.points) // MOST_POINTS[PARTNERS] + 1].copy()
-    sets[COARSE] = spread_out(coarse.points, coarse.weights, MOST_POINTS[COARSE])
-    sets[SPARSE] = spread_out(sets[FINE], np.ones(len(sets[FINE])), MOST_POINTS[SPARSE])
-    misses = asymmetry(sets[FINE], fine.points, turns, fine_pixel)
-    sets[TELLTALE] = spread_out(sets[FINE][misses > 0], misses[misses > 0] ** 2, MOST_POINTS[TELLTALE])
-
-    points, ends = (
-        join_records([sets[each] for each in sorted(sets)]),
-        np.cumsum([0, *(len(sets[each]) for each in sorted(sets))]),
-    )
-    view["level"], view["fine_level"], view["exact_level"], view["turns"] = (
-        level,
-        fine_level,
-        exact_level,
-        turns,
-    )
-    view["check_level"] = fine_level + 1
-    view["symmetry"] = symmetry_order(fine.points, fine_pixel, 0.995) if turns > 1 else 1
-    view["radius"], view["perimeter"] = abs(points["place"]).max(), _spacings(fine.points).sum() * fine_pixel
-    view["origin"] = slanted(origin) - centre
-    view["spans"][:, 0], view["spans"][:, 1], view["corners"] = ends[:-1], ends[1:], (0, len(landmarks))
-    return Shape(np.empty(0, MODEL), [], views, points, landmarks)
-
-
-def _spacings(points: Array) -> Array:
-    """Edge points lie farther apart on a diagonal."""
-    spacings: Array = 1 / np.maximum(abs(points["normal"].real), abs(points["normal"].imag))
-    return spacings
-
-
-def _centre(points: Array) -> complex:
-    spacings = _spacings(points)
-    return complex(points["place"].astype(np.complex128) @ spacings / spacings.sum())
+def _describe_views(views: Array, original: Original, pixel: float, origin: complex) -> Iterator[Shape]:
+    """Those that show enough. Slanted and mirrored views follow the self-test of the plain one nearest
+    in scale."""
+    choices: dict[float, Choice] = {}
+    for at, is_plain in enumerate((views["warp"] == (1, 0)).all(axis=1)):
+        describer = Describer(views[at : at + 1], original, pixel, origin)
+        if not (described := describer.at(level := describer.usual_level())):
+            continue
+        if is_plain or not choices:
+            choices[describer.scale] = choose(describer, described)
+        choice = choices[min(choices, key=lambda scale: abs(scale - describer.scale))]
+        if choice.change:
+            described = describer.at(max(level + choice.change, 0)) or described
+        described.views["edges_find"], described.views["groups_find"] = choice.by_edges, choice.by_groups
+        yield Shape(np.empty(0, MODEL), [], *described)

@@ -9,9 +9,11 @@ from flowvision.engine.values import Array
 from flowvision.vision.maths.jit import kernel
 from flowvision.vision.maths.solver import cross, dot
 
-HIGHEST_ORDER = 36
-CIRCLE = 60  # The order given to an outline that every turn maps onto itself.
-SAMPLES = 200
+HIGHEST_TRIED = 36  # A higher order must show as a ripple of the outline.
+CIRCLE = 360  # The order given to an outline that every turn maps onto itself.
+ROUNDISH = 16  # From this order, an outline passes for many orders.
+LEAST_RIPPLE = 0.07  # In radians, the swing of the normals about the radius.
+SAMPLES = 600
 SAME_DIRECTION = math.cos(math.radians(28))  # At a corner, one point and the next differ by this much.
 
 
@@ -39,14 +41,36 @@ def _has_order(outline: Array, order: int, pixel: float, share: float) -> bool:
 
 
 @kernel
-def symmetry_order(outline: Array, pixel: float, share: float) -> int:
-    """The highest order under which `share` of an outline's points stay within a `pixel` of it."""
+def _highest_order(outline: Array, pixel: float, share: float) -> int:
     if _has_order(outline, CIRCLE, pixel, share):
         return CIRCLE
-    for order in range(HIGHEST_ORDER, 1, -1):
+    for order in range(HIGHEST_TRIED, 1, -1):
         if _has_order(outline, order, pixel, share):
             return order
     return 1
+
+
+def _ripples(outline: Array) -> int:
+    """The number of teeth or sides around an outline, or 0."""
+    phases = np.angle(outline["place"])
+    swings = np.sin(np.angle(outline["normal"]) - phases)
+    around = np.bincount((phases * (2 * CIRCLE / math.pi)).astype(int) % (4 * CIRCLE), swings, 4 * CIRCLE)
+    amplitudes = abs(np.fft.rfft(around)[2:CIRCLE]) * 2 / len(outline)
+    return int(np.argmax(amplitudes > 0.7 * amplitudes.max())) + 2 if amplitudes.max() > LEAST_RIPPLE else 0
+
+
+def order_of(outline: Array, pixel: float, share: float) -> int:
+    """The highest order under which `share` of an outline's points stay within a `pixel` of it."""
+    order = _highest_order(outline, pixel, share)
+    if order == 1 and len(outline) < 8 * HIGHEST_TRIED:
+        return order
+    if (
+        (ripples := _ripples(outline))
+        and (order >= ROUNDISH or ripples > order)
+        and _has_order(outline, ripples, pixel, share)
+    ):
+        return ripples
+    return CIRCLE if order >= ROUNDISH and not ripples and share < 0.99 else order
 
 
 @kernel
@@ -85,10 +109,8 @@ def centre_of_turning(outline: Array, order: int, pixel: float) -> complex:
     return centre
 
 
-def one_sector(outline: Array, order: int, pixel: float) -> Array:
-    """The points of one of an outline's like sectors, and a little more."""
-    if order == 1:
-        return outline
-    margin = pixel / np.maximum(abs(outline["place"]), 1e-6)
-    inside: Array = outline[abs(np.angle(outline["place"])) <= math.pi / order + margin]
-    return inside if len(inside) else outline
+def in_one_sector(outline: Array, order: int, pixel: float) -> Array:
+    """Which points lie in one of an outline's like sectors, or nearly."""
+    margin = 1.5 * pixel / np.maximum(abs(outline["place"]), 1e-6)
+    is_inside: Array = abs(np.angle(outline["place"])) <= math.pi / order + margin
+    return is_inside | ~is_inside.any()

@@ -25,9 +25,10 @@ CONTRASTS = {"either": 0, "same": 1, "reversed": -1}
 BORDERS = EXCLUDE, PENALISE, ALLOW = range(3)
 
 # The sets of points that a view holds, and the most of each. Telltale points show which way a nearly
-# symmetric model is turned. Inner points lie between its edges.
-BASES, PARTNERS, COARSE, SPARSE, FINE, EXACT, TELLTALE, INNER = range(8)
-MOST_POINTS = (160, 1024, 48, 32, 256, 512, 24, 96)
+# symmetric model is turned, and keyed points the same for its finest detail. Ends show how far a slender
+# model has slid. Inner points lie between the edges.
+BASES, PARTNERS, COARSE, SPARSE, FINE, EXACT, TELLTALE, KEYED, ENDS, INNER = range(10)
+MOST_POINTS = (160, 1024, 48, 32, 256, 512, 16, 16, 16, 96)
 
 VIEW = np.dtype(
     [
@@ -39,12 +40,15 @@ VIEW = np.dtype(
             "fine_level",  # Where groups are found, and poses are scored.
             "exact_level",  # Where poses are polished.
             "turns",  # The order of symmetry at `level`.
-            "symmetry",  # The same at `fine_level`.
+            "fine_turns",  # The same at `fine_level`.
+            "symmetry",  # The same for every detail.
             "unknowns",
             "contrast",  # The one that is allowed, or 0.
             "border",
             "mirrored",
             "pictorial",  # The template is all picture, not a part on a plain ground.
+            "edges_find",  # What the self-test says.
+            "groups_find",
             "by_edges",
             "by_corners",
             "by_bends",
@@ -68,7 +72,13 @@ VIEW = np.dtype(
         )
     ]
     # A model's point p, from its origin, lies at `origin + warp[0] * p + warp[1] * conj(p)` in the view.
-    + [("origin", "c16"), ("warp", "c16", 2), ("spans", "i8", (len(MOST_POINTS), 2)), ("corners", "i8", 2)]
+    + [
+        ("origin", "c16"),
+        ("slide", "c16"),
+        ("warp", "c16", 2),
+        ("spans", "i8", (len(MOST_POINTS), 2)),
+        ("corners", "i8", 2),
+    ]
 )
 
 

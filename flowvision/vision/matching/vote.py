@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from typing import Annotated
 
 import numpy as np
@@ -10,7 +9,7 @@ import numpy as np
 from flowvision.engine.boxes import Tile
 from flowvision.engine.node import node, param
 from flowvision.engine.patterns import Local
-from flowvision.vision.matching.coarse import CAPTURE, MOST_DRIFT, map_edges
+from flowvision.vision.matching.coarse import CAPTURE, LEAST_SUPPORT, MOST_DRIFT, map_edges
 from flowvision.vision.matching.edge_pairs import BASELINES, BLOCK, EDGE_REACH, vote_by_edges
 from flowvision.vision.matching.features import Features
 from flowvision.vision.matching.group_votes import vote_on_groups
@@ -18,7 +17,8 @@ from flowvision.vision.matching.groups import FARTHEST, scene_groups
 from flowvision.vision.matching.hypotheses import HYPOTHESIS, Hypotheses, count_agreeing
 from flowvision.vision.matching.index import ModelIndex, Shard
 
-GROUP_SUPPORT = float(os.environ.get("GS", 0.9))
+# Groups are checked at a finer level than edge pairs, where less of a partly hidden outline fits.
+GROUP_SUPPORT = 0.9
 
 
 def _voting_reach(index: ModelIndex) -> float:
@@ -36,7 +36,7 @@ def hash_vote(
     *,
     min_support: Annotated[
         float, param("The share of a model's coarse outline that must fit", gt=0, le=1)
-    ] = 0.5,
+    ] = LEAST_SUPPORT,
     tile: Tile,
 ) -> Hypotheses:
     """Propose poses of the models by geometric hashing (Deguchi 8.3).

@@ -57,4 +57,13 @@ def _halve(grey: Array, skip_x: int, skip_y: int) -> Array:
         for x in range(len(row)):
             above = np.float32(upper[2 * x]) + np.float32(upper[2 * x + 1])
             row[x] = (above + (np.float32(lower[2 * x]) + np.float32(lower[2 * x + 1]))) * np.float32(0.25)
+        for x in range(len(row) if grey.itemsize > 1 else 0):
+            if row[x] != row[x]:
+                # A dead pixel must not blind all that lies around it at a coarse level.
+                total, count = np.float32(0), 0
+                for value in (upper[2 * x], upper[2 * x + 1], lower[2 * x], lower[2 * x + 1]):
+                    if value == value:
+                        total, count = total + np.float32(value), count + 1
+                if count >= 2:
+                    row[x] = total / count
     return half

@@ -27,6 +27,7 @@ from flowvision.vision.verification import fit
 
 SHARP_SHARE = 0.4
 FLAW_REACH = 3
+CLEAN_SKEW = 0.12
 MOST_BLUR = 2.5  # The variance, in square pixels, by which a scene's may differ from its template's.
 HELD = 1e9  # The damping of an unknown that the search fixes.
 CORRELATED_SPAN = 3.0  # Pixels along an edge over which probes share their noise.
@@ -130,13 +131,16 @@ def measure_fit(scene: fit.Scene, outline: Array, view: Any, pose: Pose, row: An
 
 @kernel
 def _largest_deviation(scene: fit.Scene, outline: Array, pose: Pose) -> float:
-    """The farthest, in full-size pixels, that two neighbouring points both find their edge from its place."""
+    """The farthest, in full-size pixels, that a clean edge, or two neighbouring ones, lie from their
+    place."""
     gain, largest, last = fit.gain_of(scene, outline, 1, MATCH_DISTANCE), 0.0, 0.0
     for index in range(len(outline)):
         reading = scene.readings[index]
         is_edge = reading.strength > 0.5 * gain * outline[index].strength and reading.skew < 2 * MATCH_SKEW
         offset = reading.offset * 2.0**scene.level + pose.swell if is_edge else 0.0
-        if offset * last > 0:
+        if reading.skew < CLEAN_SKEW and 0.7 < reading.strength / (gain * outline[index].strength) < 1.4:
+            largest = max(largest, abs(offset))
+        elif offset * last > 0:
             largest = max(largest, min(abs(offset), abs(last)))
         last = offset
     return largest
@@ -145,7 +149,15 @@ def _largest_deviation(scene: fit.Scene, outline: Array, pose: Pose) -> float:
 @kernel
 def report_pose(row: Any, view: Any, pose: Pose) -> None:
     """The matrix from the model's pixels, and its place, angle and scale at the model's origin."""
-    pose = _within_limits(view, pose)
+    fitted, pose = pose, _within_limits(view, pose)
+    # What the limits take from the pose is a fault of the part.
+    change = (
+        length(fitted.turn) - length(pose.turn)
+        if view.symmetry == CIRCLE
+        else length(fitted.turn - pose.turn)
+    )
+    row.deviation += abs(change) * view.radius
+    row.residual = math.hypot(row.residual, change * view.size / 2)
     depth = 1 + dot(pose.tilt, view.origin)
     origin = pose.shift + arm_to(pose, view.origin)
     across, down = view.warp[0] + view.warp[1], 1j * (view.warp[0] - view.warp[1])

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import cmath
-import math
 from typing import Any
 
 import numpy as np
@@ -18,16 +16,16 @@ from flowvision.vision.matching.coarse import LEAST_INSIDE
 from flowvision.vision.matching.hypotheses import Hypotheses, pose_of
 from flowvision.vision.matching.index import ModelIndex
 from flowvision.vision.matching.probe import MATCH_DISTANCE, WIDEST_REACH
-from flowvision.vision.matching.symmetry import CIRCLE
-from flowvision.vision.matching.views import EXACT, EXCLUDE, FINE, INNER, TELLTALE, points_of, twist
-from flowvision.vision.maths.jit import inlined, kernel
-from flowvision.vision.maths.pose import SIMILARITY, Pose, arm_to, spun
+from flowvision.vision.matching.views import EXACT, EXCLUDE, FINE, INNER, points_of
+from flowvision.vision.maths.jit import kernel
+from flowvision.vision.maths.pose import Pose, arm_to
 from flowvision.vision.maths.solver import length
 from flowvision.vision.pixels.pyramid import Level, as_floats, grey_levels, pyramid
 from flowvision.vision.verification import fit, measure
 from flowvision.vision.verification.appearance import weigh_appearance
-from flowvision.vision.verification.chance import LEAST_CHANCE, chance_beside, significance_of
+from flowvision.vision.verification.chance import chance_beside, significance_of
 from flowvision.vision.verification.score import MATCHED, TOLERANCE, judge
+from flowvision.vision.verification.settle import settle
 
 POSE = ("x", "y", "angle", "scale", "score", "significance")
 MEASURES = (
@@ -54,11 +52,6 @@ CANDIDATE = np.dtype(
 # A point of the posed outline, and what the image says of it.
 EVIDENCE = np.dtype([("x", "f4"), ("y", "f4"), ("verdict", "u1")])
 LEAST_SCORE, WORTH_POLISHING = 0.3, 0.45
-QUICK_POINTS = 48
-# A pose is given up below this significance, unless nearly all of its outline has found an edge.
-HOPELESS, COMPLETE = -4.0, 0.85
-REACHES = np.array([6, 5, 5, 4, 2])  # Of the first steps. A similarity needs only the last three.
-ANGLE_SLACK = math.radians(1.5)  # A part this far outside the range of angles is reported at its end.
 
 
 class Candidates(Table):
@@ -105,11 +98,11 @@ def _verify_all(
             fit.scene_for(fine, view.fine_level, hypothesis, view.unknowns),
             points_of(view, points, FINE),
         )
-        is_likely, pose = _settle(scene, points, view, pose_of(hypothesis), area * len(views))
+        sharp = fit.scene_for(exact, view.exact_level, hypothesis, view.unknowns)
+        is_likely, pose = settle(scene, sharp, points, view, pose_of(hypothesis), area * len(views))
         if not (is_likely and _weigh(scene, points, view, pose, area * len(views), verdicts, row)):
             continue
         if row.score >= WORTH_POLISHING:
-            sharp = fit.scene_for(exact, view.exact_level, hypothesis, view.unknowns)
             pose = measure.polish(sharp, points_of(view, points, EXACT), view, pose, row)
         measure.report_pose(row, view, pose)
 
@@ -128,53 +121,6 @@ def _verify_all(
             point.x, point.y, point.verdict = place.real - row.ax, place.imag - row.ay, verdicts[index]
         count, used = count + 1, used + len(outline)
     return candidates[:count], evidence[:used]
-
-
-@inlined
-def _turned_upright(view: Any, pose: Pose) -> tuple[bool, Pose]:
-    """Of the poses that a symmetry makes equal, that nearest the middle of the range; and whether it is
-    in."""
-    off = cmath.phase(pose.turn) - view.phase
-    least = twist(off, view.symmetry)
-    return view.symmetry == CIRCLE or abs(least) <= view.play + ANGLE_SLACK, spun(
-        pose, cmath.rect(1.0, least - off)
-    )
-
-
-@kernel
-def _settle(scene: fit.Scene, points: Array, view: Any, pose: Pose, places: int) -> tuple[bool, Pose]:
-    """Refine a pose from a few points first, and give up on a hopeless one."""
-    outline, telltale = points_of(view, points, FINE), points_of(view, points, TELLTALE)
-    stride = max(len(outline) // QUICK_POINTS, 1)
-    for reach in REACHES[2 * (view.unknowns == SIMILARITY) :]:
-        share, pose = fit.refine(scene, outline, stride, view, pose, reach)
-        if share < LEAST_SCORE + 0.05:
-            return False, pose
-    gain = fit.gain_of(scene, outline, stride, MATCH_DISTANCE)
-    if (
-        share < COMPLETE
-        and view.turns == view.symmetry
-        and significance_of(scene, outline, stride, view, pose, gain, LEAST_CHANCE, places) < HOPELESS
-    ):
-        return False, pose
-    if view.turns > view.symmetry:
-        # The vote could not tell these turns apart, but finer detail can.
-        best, best_pose = -1, pose
-        for multiple in range(-(-view.turns // view.symmetry)):
-            tried = spun(pose, cmath.exp(2j * math.pi * multiple / view.turns))
-            if (
-                abs(twist(cmath.phase(tried.turn) - view.phase, view.symmetry))
-                <= view.play + math.pi / CIRCLE
-            ):
-                fit.read_edges(scene, telltale, 1, tried, 1, 0.0)
-                matches = fit.count_matches(scene, telltale, 1, gain)
-                if matches > best:
-                    best, best_pose = matches, tried
-        pose = best_pose
-        for reach in (3, 2):
-            _, pose = fit.refine(scene, outline, stride, view, pose, reach)
-    _, pose = fit.refine(scene, outline, 1, view, _turned_upright(view, pose)[1], 2)
-    return _turned_upright(view, pose)[0], pose
 
 
 @kernel
