@@ -81,3 +81,12 @@ def find_touching(index: BoxIndex, left: int, top: int, right: int, bottom: int,
                     found[count] = member
                     count += 1
     return found[:count]
+
+
+def connect(count: int, pairs: Array) -> tuple[int, Array]:
+    """How many clusters `count` things form through `pairs` of them, and the cluster of each."""
+    from scipy.sparse import coo_array, csgraph
+
+    links = coo_array((np.ones(len(pairs), bool), (pairs[:, 0], pairs[:, 1])), shape=(count, count))
+    clusters, labels = csgraph.connected_components(links, directed=False)
+    return clusters, labels
