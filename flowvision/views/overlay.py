@@ -20,7 +20,8 @@ from flowvision.engine.task import Task
 from flowvision.engine.values import Array
 from flowvision.vision.curves.chains import Chains
 from flowvision.vision.curves.segments import Segments
-from flowvision.vision.grouping.pairs import Groups
+from flowvision.vision.grouping import found
+from flowvision.vision.grouping.table import Groups
 from flowvision.vision.pixels.objects import Objects
 from flowvision.vision.pixels.regions import Regions
 from flowvision.vision.verification.score import MATCHED
@@ -30,6 +31,16 @@ LONGEST_SIDE = 1400
 ROWS_PER_BLOCK = 4000
 PALETTE = ("#00e05a", "#ff9f1c", "#2ec4ff", "#ff5cc8", "#f5e400", "#a78bff")
 UNCONFIRMED = "#ff3b30"
+GREEN, ORANGE, BLUE, PINK, YELLOW, VIOLET = PALETTE
+GROUP_COLOURS = {
+    **dict.fromkeys((found.PROXIMITY, found.L, found.Y, found.T, found.X), "white"),
+    **dict.fromkeys((found.COLLINEARITY, found.CURVILINEARITY, found.VIRTUAL_LINE), ORANGE),
+    found.PARALLELISM: BLUE,
+    found.CONVERGENCE: VIOLET,
+    found.EQUAL_SPACING: YELLOW,
+    found.CLOSURE: GREEN,
+    found.SKEWED_SYMMETRY: PINK,
+}
 
 
 @dataclass(frozen=True)
@@ -108,6 +119,29 @@ class Overlay:
             self.at(x, y), PALETTE[colour % len(PALETTE)] if isinstance(colour, int) else colour, width
         )
 
+    def curve(self, row: Any, colour: int | str, width: int = 2) -> None:
+        """A row with ends, `curvature` and `length`: an arc, a line, or a ring around a point."""
+        start, chord = complex(row["x0"], row["y0"]), complex(row["x1"] - row["x0"], row["y1"] - row["y0"])
+        if not row["length"]:
+            self.pen.circle(
+                self.at(start.real, start.imag), 4, outline=colour if isinstance(colour, str) else PALETTE[0]
+            )
+            return
+        places = np.array([start, start + chord])
+        if row["curvature"]:
+            centre, sweep = complex(row["cx"], row["cy"]), -row["curvature"] * row["length"]
+            places = centre + (start - centre) * np.exp(1j * np.linspace(0, sweep, 48))
+        self.line(places.real, places.imag, colour, width)
+
+    def label(self, x: float, y: float, text: str, colour: str = "white", size: int = 15) -> None:
+        left, top = self.at(x, y)
+        self.pen.text(
+            (left, top), text, colour, _font(size), "mm", stroke_width=size // 7, stroke_fill="black"
+        )
+
+
+_font = functools.cache(ImageFont.load_default)
+
 
 @functools.singledispatch
 def _draw(table: Table, overlay: Overlay) -> None:
@@ -134,31 +168,37 @@ def _draw_chains(chains: Chains, overlay: Overlay) -> None:
 
 @_draw.register
 def _draw_segments(segments: Segments, overlay: Overlay) -> None:
+    """Descriptions at other scales than the best are thin: white if coarser."""
     for number, row in enumerate(segments.rows):
-        start, end = complex(row["x0"], row["y0"]), complex(row["x1"], row["y1"])
-        places = np.array([start, end])
-        if row["curvature"]:
-            centre, sweep = complex(row["cx"], row["cy"]), -row["curvature"] * row["length"]
-            places = centre + (start - centre) * np.exp(1j * np.linspace(0, sweep, 48))
-        overlay.line(places.real, places.imag, number)
+        overlay.curve(row, "white" if row["level"] > 0 else number, 1 if row["level"] else 2)
 
 
 @_draw.register
 def _draw_groups(groups: Groups, overlay: Overlay) -> None:
-    for row in groups.rows:
-        for role in "ab":
-            overlay.line(
-                [row[f"{role}_x0"], row[f"{role}_x1"]],
-                [row[f"{role}_y0"], row[f"{role}_y1"]],
-                int(row["relation"]),
-            )
+    """A colour for each relation, larger groups on top. Texture peaks would cover all else, so are left out."""
+    assert groups.items is not None
+    for row in groups.rows.take(np.argsort(groups["count"], kind="stable")):
+        relation, members = row["relation"], groups.items[row["start"] : row["start"] + row["count"]]
+        if relation not in GROUP_COLOURS:
+            continue
+        colour, x, y = (
+            GROUP_COLOURS[relation],
+            (members["x0"] + members["x1"]) / 2,
+            (members["y0"] + members["y1"]) / 2,
+        )
+        if relation in (found.L, found.Y, found.T, found.X):
+            overlay.label(row["x"], row["y"], found.RELATIONS[relation], colour, 11)
+            continue
+        for member in members:
+            overlay.curve(member, colour, 1 if len(members) == 2 else 2)
+        if relation in (found.VIRTUAL_LINE, found.EQUAL_SPACING) or not members["length"].any():
+            overlay.line(x, y, colour, 1)
 
 
 @_draw.register
 def _draw_detections(detections: Candidates, overlay: Overlay) -> None:
     """The outline is green where the image confirms it, and red elsewhere."""
     assert detections.items is not None
-    font = ImageFont.load_default(15)
     for row, name in zip(detections.rows, detections.columns()["model"], strict=True):
         outline = detections.items[row["start"] : row["start"] + row["count"]]
         places = np.reshape(overlay.at(outline["x"] + row["ax"], outline["y"] + row["ay"]), (-1, 2)).tolist()
@@ -166,13 +206,4 @@ def _draw_detections(detections: Candidates, overlay: Overlay) -> None:
             overlay.pen.circle(place, 1.6, PALETTE[0] if verdict == MATCHED else UNCONFIRMED)
         tip = cmath.rect((row["right"] - row["left"]) / 6, -math.radians(row["angle"]))
         overlay.line([row["x"], row["x"] + tip.real], [row["y"], row["y"] + tip.imag], 1)
-        x, y = overlay.at(row["x"], row["y"])
-        overlay.pen.text(
-            (x, y - 4),
-            f"{name} {row['score']:.2f}",
-            "white",
-            font,
-            "md",
-            stroke_width=2,
-            stroke_fill="black",
-        )
+        overlay.label(row["x"], row["y"] - 12 / overlay.zoom, f"{name} {row['score']:.2f}")

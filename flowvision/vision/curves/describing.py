@@ -10,12 +10,32 @@ import numpy as np
 from flowvision.engine.tables import ANCHOR, BOUNDS
 from flowvision.engine.values import Array
 from flowvision.vision.curves.edges import position, squared_contrast
-from flowvision.vision.curves.stretches import FEWEST_POINTS, PRECISION, SPACING, Room, Scale, best_line, cut_path
+from flowvision.vision.curves.stretches import (
+    FEWEST_POINTS,
+    PRECISION,
+    SPACING,
+    Room,
+    Scale,
+    best_line,
+    cut_path,
+)
 from flowvision.vision.maths.jit import borrowing
 from flowvision.vision.maths.significance import significance
 from flowvision.vision.maths.solver import cross, dot, length
 
-MEASURES = ("x0", "y0", "x1", "y1", "significance", "length", "contrast", "curvature", "cx", "cy", "deviation")
+MEASURES = (
+    "x0",
+    "y0",
+    "x1",
+    "y1",
+    "significance",
+    "length",
+    "contrast",
+    "curvature",
+    "cx",
+    "cy",
+    "deviation",
+)
 SEGMENT = np.dtype([*ANCHOR, *BOUNDS, *((name, "f8") for name in MEASURES), ("level", "i8")])
 
 
@@ -33,7 +53,11 @@ def cut_chain(chain: Any, points: Array, room: Room, arcs: bool) -> int:
         found = cut_path(room, 0, size - 1, Scale(arcs, SPACING, math.inf))
         # A closed chain that was not cut at a corner is cut once more, from a true break.
         leaving, arriving = path[3] - path[0], path[size - 1] - path[size - 4]
-        if not chain.closed or found == 1 or dot(leaving, arriving) < 0.85 * length(leaving) * length(arriving):
+        if (
+            not chain.closed
+            or found == 1
+            or dot(leaving, arriving) < 0.85 * length(leaving) * length(arriving)
+        ):
             break
         cut = (cut + room.chosen[0].last) % len(own)
     return found

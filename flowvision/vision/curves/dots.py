@@ -13,7 +13,7 @@ from flowvision.engine.values import Array
 from flowvision.vision.curves.chains import Chains
 from flowvision.vision.curves.edges import point_columns
 
-WIDEST_OPENING = 2.5  # Pixels. The chain around a tiny spot often fails to close.
+WIDEST_OPENING = 2  # Pixels. The chain around a tiny spot often fails to close.
 ROUNDNESS = 0.4  # The nearest point's distance from the centre over the farthest's.
 
 
@@ -31,15 +31,16 @@ def find_dots(
     largest: Annotated[float, param("The greatest width of a dot, in pixels", gt=0)] = 14.0,
 ) -> Dots:
     """Take the small, roundish, closed chains for dots, bright or dark."""
-    small = chains.where(
-        np.maximum(chains["right"] - chains["left"], chains["bottom"] - chains["top"]) <= largest + 1
-    ).compact()
+    assert chains.items is not None
+    first, last = (chains.items.take(chains["start"] + step) for step in (0, chains["count"] - 1))
+    opening = np.maximum(abs(first["ax"] - last["ax"]), abs(first["ay"] - last["ay"]))
+    width = np.maximum(chains["right"] - chains["left"], chains["bottom"] - chains["top"])
+    small = chains.where((width <= largest + 1) & (opening <= WIDEST_OPENING)).compact()
     assert small.items is not None
     points, starts, counts = point_columns(small.items), small["start"], small["count"]
     places = points["x"] + 1j * points["y"]
     centres = np.add.reduceat(places, starts) / counts
     radii = abs(places - np.repeat(centres, counts))
-    is_closed = small["closed"] | (abs(places[starts] - places[starts + counts - 1]) <= WIDEST_OPENING)
     is_round = np.minimum.reduceat(radii, starts) > ROUNDNESS * np.maximum.reduceat(radii, starts)
     dots = records(
         **{name: small[name] for name in ("ax", "ay", *dict(BOUNDS))},
@@ -48,4 +49,4 @@ def find_dots(
         area=np.pi * (np.add.reduceat(radii, starts) / counts) ** 2,
         contrast=np.add.reduceat(points["contrast"].astype(float), starts) / counts,
     )
-    return Dots(dots).where(is_closed & is_round)
+    return Dots(dots).where(is_round)

@@ -10,6 +10,7 @@ import numpy as np
 from flowvision.engine.boxes import Tile
 from flowvision.engine.node import node, param
 from flowvision.engine.patterns.cells import Cells
+from flowvision.engine.tables import Table
 from flowvision.engine.values import Array
 from flowvision.vision.curves.describing import SEGMENT, describe
 from flowvision.vision.curves.segments import Segments
@@ -37,14 +38,13 @@ def merge_segments(
     The narrowest gaps go first. Two curves join if one fits both about as closely as each was fitted, and
     is more significant than either. Their brighter sides must agree, and no gap is longer than the longer.
     """
-    ends = segments.ends()
-    anchors = np.floor(np.stack([ends[:, 0].real, ends[:, 0].imag])).astype(np.int32)
-    gaps = _gaps(segments, reach)
-    gaps = gaps[_may_cross(segments, gaps // 2, anchors, tile)]
-    rows = segments.rows.copy()
-    rows["ax"], rows["ay"] = anchors
+    # A segment's anchor is its chain's, which may lie in a cell that does not see the segment.
+    rows, gaps = segments.rows.copy(), _gaps(segments, reach)
+    rows["ax"], rows["ay"] = np.floor(rows["x0"]), np.floor(rows["y0"])
+    gaps = gaps[may_join(Table(rows), gaps // 2, tile)]
     samples = segments.along(np.linspace(0, 1, SAMPLES))
-    return Segments(rows).where(_merge(rows, samples, np.ascontiguousarray(gaps), arcs))
+    remains = _merge(rows, samples, np.ascontiguousarray(gaps), arcs)
+    return Segments(rows.compress(remains))
 
 
 def _gaps(segments: Segments, reach: int) -> Array:
@@ -64,14 +64,14 @@ def _gaps(segments: Segments, reach: int) -> Array:
     return pairs[order[(is_ahead & is_facing & agrees & is_peer)[order]]]  # type: ignore[no-any-return]
 
 
-def _may_cross(segments: Segments, pairs: Array, anchors: Array, tile: Tile) -> Array:
-    """Cells agree on a cluster that each sees whole. Of a larger one, each joins only its own segments."""
-    count, cluster = connect(len(segments), pairs)
+def may_join(table: Table, pairs: Array, tile: Tile) -> Array:
+    """Cells agree on a cluster that each sees whole. Of a larger one, each joins only its own rows."""
+    count, cluster = connect(len(table), pairs)
     sides = np.full((4, count), np.inf)
-    for side, bound, sign in zip(sides, segments.bounds(), (1, 1, -1, -1), strict=True):
+    for side, bound, sign in zip(sides, table.bounds(), (1, 1, -1, -1), strict=True):
         np.minimum.at(side, cluster, sign * bound.astype(float))
     is_small = (-sides[2:] - sides[:2]).max(axis=0) <= SPAN
-    core, (x, y) = tile.core.opened(tile.frame), anchors
+    core, x, y = tile.core.opened(tile.frame), table["ax"], table["ay"]
     is_own = (core.left <= x) & (x < core.right) & (core.top <= y) & (y < core.bottom)
     return (is_own | is_small[cluster])[pairs].all(axis=1)  # type: ignore[no-any-return]
 
@@ -107,7 +107,9 @@ def _merge(rows: Array, samples: Array, gaps: Array, arcs: bool) -> Array:
         tolerance = max(before.deviation, after.deviation, PRECISION) + PRECISION / 2
         fit(path, Scale(arcs, SPACING, min(tolerance, 2 * PRECISION + parts[one // 2].deviation)), whole)
         # The gaps are no evidence.
-        chance = log_chance_of_fit(covered, max(whole.deviation, PRECISION), SPACING, 3 if whole.radius else 2)
+        chance = log_chance_of_fit(
+            covered, max(whole.deviation, PRECISION), SPACING, 3 if whole.radius else 2
+        )
         whole.best = significance(chance, 2 * covered)
         if not whole.evidence or whole.best <= max(before.significance, after.significance):
             across[one] = across[other] = FREE

@@ -53,18 +53,22 @@ def _is_made_of(whole: Array, parts: Array) -> int:
         if 2 * first <= part.first + part.last <= 2 * last:
             count, covered = count + 1, covered + part.last - part.first
             deviation += part.deviation
+    fewest = FEWEST_PARTS + 2 * (whole[0].radius > 0)  # Or any quadrilateral would pass for a circle.
     is_closer = CLOSER * deviation <= whole[0].deviation * count
-    return count if count >= FEWEST_PARTS and is_closer and covered >= LEAST_COVER * (last - first) else 0
+    return count if count >= fewest and is_closer and covered >= LEAST_COVER * (last - first) else 0
 
 
 @kernel
 def _finer(stretches: Array, room: Room, size: int, arcs: bool, least: float) -> Array:
+    """Parts stand only if together they cover the whole. So none was picked from all the chain's places,
+    and each is judged against a walk of its own length."""
     found, count = np.empty(size, stretches.dtype), 0
     for index in range(len(stretches)):
         whole = stretches[index]
         if whole.deviation > PRECISION:
-            scale = Scale(arcs, SPACING, whole.deviation / CLOSER)
-            parts = _significant(room, cut_path(room, whole.first, whole.last, scale), size, least)
+            scale = Scale(arcs, SPACING, max(whole.deviation / CLOSER, PRECISION))
+            chosen = cut_path(room, whole.first, whole.last, scale)
+            parts = _significant(room, chosen, (whole.last - whole.first) // chosen + 1, least)
             if _is_made_of(stretches[index:], parts):
                 for part in parts:
                     found[count] = part
@@ -74,7 +78,7 @@ def _finer(stretches: Array, room: Room, size: int, arcs: bool, least: float) ->
 
 @kernel
 def _coarser(stretches: Array, room: Room, size: int, arcs: bool, least: float) -> Array:
-    """Here the accident would be a walk whose steps are the parts, so a square does not pass for a circle."""
+    """Here the accident would be a walk whose steps are the parts."""
     if len(stretches) < FEWEST_PARTS:
         return stretches[:0]
     total = 0.0

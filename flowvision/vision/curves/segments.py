@@ -46,7 +46,10 @@ class Segments(Table):
     def along(self, shares: Array) -> Array:
         """For each row, the places at these shares of the way from its start to its end."""
         start, end = self.ends().T[..., None]
-        centre, sweep = (self["cx"] + 1j * self["cy"])[:, None], (-self["curvature"] * self["length"])[:, None]
+        centre, sweep = (
+            (self["cx"] + 1j * self["cy"])[:, None],
+            (-self["curvature"] * self["length"])[:, None],
+        )
         on_arc = centre + (start - centre) * np.exp(1j * sweep * shares)
         return np.where(sweep != 0, on_arc, start + (end - start) * shares)
 
@@ -58,7 +61,9 @@ def segment(
     arcs: Annotated[bool, param("Describe curves by circular arcs too, not only by lines")] = True,
     min_significance: Annotated[float, param("Drop what is likelier than this to be an accident")] = 1.3,
     min_length: Annotated[float, param("Drop shorter segments, in pixels", ge=0)] = 0.0,
-    scales: Annotated[Literal["best", "all"], param("Only the most significant scale, or every one")] = "best",
+    scales: Annotated[
+        Literal["best", "all"], param("Only the most significant scale, or every one")
+    ] = "best",
 ) -> Segments:
     """Cut chains into lines and arcs, at the scales at which they are significant (Lowe 4).
 
@@ -68,7 +73,10 @@ def segment(
     its circle.
     """
     assert chains.items is not None
-    room, capacity = room_for(chains["count"].max(initial=0)), chains["count"].sum() // (FEWEST_POINTS - 1) + 1
+    room, capacity = (
+        room_for(chains["count"].max(initial=0)),
+        chains["count"].sum() // (FEWEST_POINTS - 1) + 1,
+    )
     arguments = chains.rows, chains.items, room, arcs, min_significance
     rows = np.empty(capacity, SEGMENT)
     found = Segments(rows.take(np.arange(_best_scale(*arguments, rows))))

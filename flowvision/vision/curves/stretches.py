@@ -22,6 +22,7 @@ STRETCH = np.dtype(
 FEWEST_POINTS = 4
 PART_COST = 6.0  # The evidence that a part must bring before it adds to a total.
 PRECISION = 0.5  # Pixels. A fit earns nothing by being closer than this.
+LEAST_BOW = 0.75  # Pixels. A line between rounded corners strays this far, and is no arc.
 SPACING = 2.0  # Pixels. Smoothing makes points that are nearer than this depend on each other.
 
 
@@ -98,7 +99,12 @@ def _choose(path: Array, scale: Scale, tree: Array, pending: Array, chosen: Arra
         count += 1
         index = pending[waiting]
         # Two halves of one split have lost to one of them already, unless that was as an arc.
-        if count > 1 and index % 2 == 0 and not scale.arcs and chosen[count - 2].first == tree[index - 1].first:
+        if (
+            count > 1
+            and index % 2 == 0
+            and not scale.arcs
+            and chosen[count - 2].first == tree[index - 1].first
+        ):
             continue
         while count > 1:
             before, after, joined = chosen[count - 2], chosen[count - 1], chosen[count]
@@ -135,7 +141,7 @@ def fit(path: Array, scale: Scale, stretch: Any) -> None:
         stretch.evidence = -log_chance_of_fit(span, max(stretch.deviation, PRECISION), scale.spacing, 2)
     if stretch.deviation > PRECISION and count >= 2 * scale.spacing:
         stretch.split = leftmost if to_left >= -to_right else rightmost
-        if scale.arcs and count >= 2 * FEWEST_POINTS:
+        if scale.arcs and count >= 2 * FEWEST_POINTS and stretch.deviation > LEAST_BOW:
             _try_arc(path[stretch.first : stretch.last + 1], scale, stretch)
 
 

@@ -1,179 +1,191 @@
-"""Pairs of segments that are close, collinear or parallel beyond chance (Lowe 3.1)."""
+"""Pairs of elements that are close, in line, parallel or crossing beyond chance (Lowe 3.1)."""
 
 from __future__ import annotations
 
 import math
-from typing import Annotated, Any
+from typing import Any
 
 import numpy as np
 
-from flowvision.engine.boxes import Box, Tile
-from flowvision.engine.node import node, param
-from flowvision.engine.tables import ANCHOR, Table, records
 from flowvision.engine.values import Array
-from flowvision.vision.curves.segments import PRECISION, Segments
-from flowvision.vision.maths.jit import inlined, kernel
+from flowvision.vision.curves.stretches import PRECISION
+from flowvision.vision.grouping.elements import SEGMENT, locate, meeting
+from flowvision.vision.grouping.found import (
+    COLLINEARITY,
+    CURVILINEARITY,
+    PARALLELISM,
+    PROXIMITY,
+    Found,
+    X,
+    add_group,
+    filled,
+    room_for,
+)
+from flowvision.vision.grouping.surround import Scene, scale_of, survey
+from flowvision.vision.maths.jit import borrowing, inlined
 from flowvision.vision.maths.significance import log_chance_of_product, significance
 from flowvision.vision.maths.solver import cross, dot, length
-from flowvision.vision.maths.spatial import BoxIndex, find_touching, index_boxes
 
-RELATIONS = np.array(["proximity", "collinearity", "parallelism"])
-PROXIMITY, COLLINEARITY, PARALLELISM = range(3)
-PAIR = np.dtype([("relation", "i8"), ("a", "i8"), ("b", "i8"), ("place", "c16"), ("significance", "f8")])
 WIDEST_ANGLE = math.radians(15)
-WIDEST_SIDESTEP = 4.0  # Pixels between collinear segments, measured across them.
-SURROUND = 2  # Density is measured out to this many times the reach (Lowe 3.1.4).
+WIDEST_SINE = math.sin(WIDEST_ANGLE)
+WIDEST_SIDESTEP = 4.0  # Pixels between segments that are in line, measured across them.
+OVERLAP = 2 * PRECISION  # Lines reach so far past a corner, and so past each other.
+OVERSHOOT = 3.0  # Pixels. A line that passes another by less ends on it, and does not cross it.
+MOST_PER_PAIR = 6
+NO = -math.inf
 
 
-class Groups(Table):
-    """Pairs of segments: the `relation`, where it is (`x`, `y`), its `significance`, and the ends of the
-    shorter segment (`a_x0` to `a_y1`) and of the longer (`b_x0` to `b_y1`)."""
+def find_pairs(scene: Scene, least: float, least_crossing: float = math.inf, kind: int = SEGMENT) -> Found:
+    """Each element of this `kind`, whose densities are set on the way, with those before it in the scene."""
+    capacity = 4 * len(scene.elements) + MOST_PER_PAIR
+    while True:
+        room = room_for(capacity, 2 * capacity, scene.elements)
+        if (count := _find_pairs(scene, kind, least, least_crossing, room.rows, room.members)) >= 0:
+            return filled(room, count)
+        capacity *= 4
 
-    def columns(self, rows_before: int = 0) -> dict[str, Array]:
-        return super().columns() | {"relation": RELATIONS[self["relation"]]}
+
+@borrowing
+def _find_pairs(
+    scene: Scene, kind: int, least: float, least_crossing: float, rows: Array, members: Array
+) -> int:
+    count = 0
+    for a in range(len(scene.elements)):
+        if scene.elements[a].kind != kind:
+            continue
+        partners = scene.found[: survey(scene, a)]
+        count = _pair_with(
+            scene.elements, a, partners, scene.reach, (least, least_crossing), rows, members, count
+        )
+        if count < 0:
+            break
+    return count
 
 
-@node(halo=lambda reach: SURROUND * reach + 3)
-def group(
-    segments: Segments,
-    *,
-    reach: Annotated[int, param("The widest gap within a pair, in pixels", ge=4, le=1000)] = 24,
-    min_significance: Annotated[float, param("Drop what is likelier than this to be an accident")] = 1.3,
-    tile: Tile,
-) -> Groups:
-    """Pair segments whose ends are close, or that are collinear or parallel (Lowe 3).
+@borrowing
+def _pair_with(
+    elements: Array,
+    a: int,
+    partners: Array,
+    reach: int,
+    thresholds: tuple[float, float],
+    rows: Array,
+    members: Array,
+    count: int,
+) -> int:
+    own, (least, least_crossing) = elements[a], thresholds
+    # Most candidates fail on these bounds, which spares their logarithms.
+    accidents, flank = 10.0**-least, scale_of(own, reach)
+    farthest_squared = min(accidents / (2 * math.pi * own.end_density), float(reach) ** 2)
+    for b in partners:
+        if count + MOST_PER_PAIR >= len(rows):
+            return -1
+        other, before = elements[np.uint64(b)], count
+        if _is_remote(own, other, reach, flank):
+            continue
+        for end in range(2):
+            place = own.ends[end]
+            to_start, to_end = other.ends[0] - place, other.ends[1] - place
+            near = int(dot(to_end, to_end) < dot(to_start, to_start))
+            squared_gap = min(dot(to_end, to_end), dot(to_start, to_start))
+            if squared_gap >= reach**2:
+                continue
+            squared_gap = max(squared_gap, (2 * PRECISION) ** 2)
+            if squared_gap <= farthest_squared:
+                strength = significance(math.log10(math.pi * squared_gap * own.end_density), 2.0)
+                count = add_group(rows, count, PROXIMITY, 2, place, strength)
+                rows[count - 1].ends = end + 2 * near
+            if dot(own.outward[end], other.outward[near]) > (0 if other.curvature else -0.9):
+                continue
+            strength = _continuation(own, end, other, near, reach, accidents)
+            if strength >= least:
+                relation = CURVILINEARITY if own.curvature or other.curvature else COLLINEARITY
+                count = add_group(rows, count, relation, 2, place, strength)
+                rows[count - 1].ends = end + 2 * near
+        strength = _parallelism(own, other, flank, accidents)
+        if strength >= least:
+            count = add_group(rows, count, PARALLELISM, 2, own.middle, strength)
+        elif _are_crossing(own, other):
+            strength = significance(math.log10(2 / math.pi * own.length * own.length_density), 1.0)
+            if strength >= least_crossing:
+                step = meeting(own.middle, own.outward[1], other.middle, other.outward[1])
+                count = add_group(rows, count, X, 2, own.middle + step * own.outward[1], strength)
+        for added in range(before, count):
+            members[2 * added], members[2 * added + 1] = a, b
+    return count
 
-    `significance` is -log10 of the number of such partners that the shorter segment would have by
-    accident, if the segments around it that are at least as long lay at random. Arcs pair by proximity.
-    """
-    index = index_boxes(segments, 2 * reach)
-    core = tile.core.opened(tile.frame)
-    pairs = _find_pairs(segments.rows, index, reach, min_significance, core, tile.frame)
-    x, y = pairs["place"].real, pairs["place"].imag
-    ends = {f"{role}_{end}": segments[end][pairs[role]] for role in "ab" for end in ("x0", "y0", "x1", "y1")}
-    anchors = {name: np.floor(axis).astype(kind) for (name, kind), axis in zip(ANCHOR, (x, y), strict=True)}
-    return Groups(
-        records(**anchors, relation=pairs["relation"], x=x, y=y, significance=pairs["significance"], **ends)
+
+@inlined
+def _is_remote(own: Any, other: Any, reach: int, flank: float) -> bool:
+    """A quick test that most of the surround fails: no end is near, and they neither cross nor run abreast."""
+    to_start, to_end, way = other.ends[0] - own.middle, other.ends[1] - own.middle, other.outward[1]
+    are_ends_far = min(dot(to_start, to_start), dot(to_end, to_end)) > (reach + own.length / 2) ** 2
+    sine, aside = abs(cross(own.outward[1], way)), abs(cross(way, to_start))
+    widest = flank if sine < WIDEST_SINE else sine * own.length / 2
+    is_beyond = (
+        (dot(way, to_start) > own.length / 2) | (dot(way, to_end) < -own.length / 2) | (aside > widest)
+    )
+    are_lines, are_arcs = (own.curvature == 0) & (other.curvature == 0), own.curvature * other.curvature != 0
+    return bool(are_ends_far & (not are_arcs) & (is_beyond | (not are_lines)))
+
+
+@inlined
+def _angle(sine: float, shorter: Any) -> float:
+    return max(math.asin(min(sine, 1.0)), PRECISION / max(shorter.length, PRECISION))  # type: ignore[no-any-return]
+
+
+@borrowing
+def _continuation(own: Any, end: int, other: Any, near: int, reach: int, accidents: float) -> float:
+    """Whether the longer element, carried on past its end `near`, runs into this end."""
+    along, aside, heading = locate(other, own.ends[end])
+    gap, sine = along - other.length if near else -along, abs(cross(heading, own.outward[end]))
+    if not (-OVERLAP <= gap < reach - OVERLAP and abs(aside) < WIDEST_SIDESTEP and sine < WIDEST_SINE):
+        return NO
+    closeness = max(gap + OVERLAP, 2 * PRECISION) / reach * max(abs(aside), PRECISION) / WIDEST_SIDESTEP
+    closeness *= _angle(sine, own) / WIDEST_ANGLE
+    trials = 2 * own.end_density * reach * 2 * WIDEST_SIDESTEP * WIDEST_ANGLE / math.pi
+    return (
+        significance(log_chance_of_product(closeness, 3), trials) if closeness * trials <= accidents else NO
     )
 
 
-@inlined
-def _ends(segment: Any) -> tuple[complex, complex]:
-    return complex(segment.x0, segment.y0), complex(segment.x1, segment.y1)
+@borrowing
+def _parallelism(own: Any, other: Any, reach: float, accidents: float) -> float:
+    """Lines side by side, or arcs about one centre."""
+    sine = abs(cross(own.outward[1], other.outward[1]))
+    if own.curvature or other.curvature:
+        sine = _sine_between_arcs(own, other)
+    if sine >= WIDEST_SINE:
+        return NO
+    along, aside, _ = locate(other, own.middle)
+    if not (0 <= along <= other.length and abs(aside) < reach):
+        return NO
+    closeness = max(abs(aside), PRECISION) / reach * _angle(sine, own) / WIDEST_ANGLE
+    trials = own.length_density * 2 * reach * WIDEST_ANGLE / (math.pi / 2)
+    return (
+        significance(log_chance_of_product(closeness, 2), trials) if closeness * trials <= accidents else NO
+    )
 
 
-@kernel
-def _find_pairs(segments: Array, index: BoxIndex, reach: int, least: float, core: Box, frame: Box) -> Array:
-    """Each segment looks for longer partners around its two ends and its middle."""
-    pairs, count = np.empty(len(segments) + 1, PAIR), 0
-    found = np.empty(len(segments), np.int64)
-    for a in range(len(segments)):
-        start, end = _ends(segments[a])
-        for spot in range(3 if segments[a].curvature == 0 else 2):
-            place, behind = ((start, end), (end, start), ((start + end) * 0.5, start))[spot]
-            x, y = math.floor(place.real), math.floor(place.imag)
-            if not (core.left <= x < core.right and core.top <= y < core.bottom):
-                continue
-            radius = SURROUND * reach
-            box = Box(
-                max(x - radius, frame.left),
-                max(y - radius, frame.top),
-                min(x + radius, frame.right),
-                min(y + radius, frame.bottom),
-            )
-            partners = _longer(
-                segments, a, find_touching(index, box.left, box.top, box.right, box.bottom, found)
-            )
-            if count + 2 * len(partners) > len(pairs):
-                pairs = np.concatenate((pairs, np.empty(len(pairs) + 2 * len(partners), PAIR)))
-            density = (
-                _length_density(segments, partners, box)
-                if spot == 2
-                else _end_density(segments, partners, box)
-            )
-            for b in partners:
-                for relation in range(PARALLELISM, PARALLELISM + 1) if spot == 2 else range(PARALLELISM):
-                    pair = pairs[count]
-                    pair.significance = _judge(
-                        relation, segments[a], place, behind, segments[b], density, reach
-                    )
-                    pair.relation, pair.a, pair.b, pair.place = relation, a, b, place
-                    count += pair.significance >= least
-    return pairs[:count]
-
-
-@kernel
-def _longer(segments: Array, a: int, candidates: Array) -> Array:
-    count = 0
-    for b in candidates:
-        if (segments[b].length, b) > (segments[a].length, a):
-            candidates[count] = b
-            count += 1
-    return candidates[:count]
+@borrowing
+def _sine_between_arcs(own: Any, other: Any) -> float:
+    """Of the widest angle between the headings, at the shorter arc's ends and middle; 1 for a line."""
+    offset = own.centre - other.centre
+    if not (own.curvature and other.curvature) or length(offset) * abs(other.curvature) > 1:
+        return 1.0
+    sine = 0.0
+    for place in (own.ends[0], own.middle, own.ends[1]):
+        arm, other_arm = place - own.centre, place - other.centre
+        sine = max(sine, abs(cross(arm, other_arm)) / max(length(arm) * length(other_arm), 1e-9))
+    # On most of a circle, three points may all miss the widest angle.
+    return max(sine, length(offset) * abs(other.curvature)) if own.length * abs(own.curvature) > 3 else sine
 
 
 @inlined
-def _area(box: Box) -> int:
-    return max((box.right - box.left) * (box.bottom - box.top), 1)
-
-
-@kernel
-def _end_density(segments: Array, partners: Array, box: Box) -> float:
-    ends = 0
-    for b in partners:
-        for end in _ends(segments[b]):
-            ends += box.left <= end.real < box.right and box.top <= end.imag < box.bottom
-    return max(ends, 1) / _area(box)
-
-
-@kernel
-def _length_density(segments: Array, partners: Array, box: Box) -> float:
-    total = 0.0
-    for b in partners:
-        start, end = _ends(segments[b])
-        enters, leaves = 0.0, 1.0
-        for origin, step, low, high in (
-            (start.real, (end - start).real, box.left, box.right),
-            (start.imag, (end - start).imag, box.top, box.bottom),
-        ):
-            if step:
-                one, other = (low - origin) / step, (high - origin) / step
-                enters, leaves = max(enters, min(one, other)), min(leaves, max(one, other))
-        total += max(leaves - enters, 0.0) * length(end - start)
-    return max(total, 1.0) / _area(box)
-
-
-@kernel
-def _judge(
-    relation: int, a: Any, place: complex, behind: complex, b: Any, density: float, reach: int
-) -> float:
-    """The significance of one relation, or minus infinity if it does not hold at all."""
-    near, far = _ends(b)
-    if length(far - place) < length(near - place):
-        near, far = far, near
-    if relation == PROXIMITY:
-        gap = max(length(near - place), 2 * PRECISION)
-        return (
-            significance(2 * math.log10(gap / reach), 2 * density * math.pi * reach**2)
-            if gap < reach
-            else -math.inf
-        )
-
-    if a.curvature or b.curvature:
-        return -math.inf
-    outwards, onwards = (place - behind) * (1 / length(place - behind)), (far - near) * (1 / b.length)
-    angle = max(math.asin(min(abs(cross(outwards, onwards)), 1.0)), PRECISION / a.length)
-    along, aside = dot(place - near, onwards), max(abs(cross(onwards, place - near)), PRECISION)
-    if angle >= WIDEST_ANGLE:
-        return -math.inf
-    if relation == PARALLELISM:
-        if not (0 <= along <= b.length and aside < reach):
-            return -math.inf
-        trials = density * 2 * reach * WIDEST_ANGLE / (math.pi / 2)
-        return significance(log_chance_of_product(aside / reach * angle / WIDEST_ANGLE, 2), trials)
-
-    if dot(outwards, onwards) < 0 or not (-reach < along <= 0 and aside < WIDEST_SIDESTEP):
-        return -math.inf
-    closeness = max(-along, 2 * PRECISION) / reach * aside / WIDEST_SIDESTEP * angle / WIDEST_ANGLE
-    trials = 2 * density * reach * 2 * WIDEST_SIDESTEP * WIDEST_ANGLE / math.pi
-    return significance(log_chance_of_product(closeness, 3), trials)
+def _are_crossing(own: Any, other: Any) -> bool:
+    for first, second in ((own, other), (other, own)):
+        before = cross(second.outward[1], first.ends[0] - second.middle)
+        after = cross(second.outward[1], first.ends[1] - second.middle)
+        if (min(before, after) > -OVERSHOOT) | (max(before, after) < OVERSHOOT):
+            return False
+    return not (own.curvature or other.curvature)

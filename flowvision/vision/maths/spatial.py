@@ -6,7 +6,7 @@ import numpy as np
 
 from flowvision.engine.tables import Table
 from flowvision.engine.values import Array
-from flowvision.vision.maths.jit import inlined, kernel
+from flowvision.vision.maths.jit import borrowing, inlined, kernel
 
 
 class BoxIndex(NamedTuple):
@@ -81,6 +81,31 @@ def find_touching(index: BoxIndex, left: int, top: int, right: int, bottom: int,
                     found[count] = member
                     count += 1
     return found[:count]
+
+
+@borrowing
+def count_touching_before(index: BoxIndex, box: tuple[int, int, int, int], limit: int, found: Array) -> int:
+    """Like `find_touching`, for the rows before `limit`; the later ones cost nothing. Returns their count.
+
+    `found` needs room for one more than every row.
+    """
+    left, top, right, bottom = box
+    count, size, columns = np.uint64(0), index.cell_size, index.cells[2] - index.cells[0]
+    first_column, first_row, end_column, end_row = _cell_ranges(index.cells, size, left, top, right, bottom)
+    boxes, members, offsets = index.boxes, index.members, index.offsets
+    for row in range(first_row, end_row):
+        from_y = (row + index.cells[1]) * size if row > first_row else -(2**62)
+        for column in range(first_column, end_column):
+            from_x = (column + index.cells[0]) * size if column > first_column else -(2**62)
+            cell = np.uint64(row * columns + column)
+            for slot in range(np.uint64(offsets[cell]), np.uint64(offsets[cell + np.uint64(1)])):
+                if members[slot] >= limit:
+                    break
+                found[count] = member = np.uint64(members[slot])
+                x, y = boxes[member, 0], boxes[member, 1]
+                is_across = (from_x <= x) & (x < right) & (left < boxes[member, 2])
+                count += np.uint64(is_across & (from_y <= y) & (y < bottom) & (top < boxes[member, 3]))
+    return int(count)
 
 
 def connect(count: int, pairs: Array) -> tuple[int, Array]:
