@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import cmath
 import functools
+import itertools
 import math
 from dataclasses import dataclass
 from typing import Any
@@ -21,7 +22,9 @@ from flowvision.engine.values import Array
 from flowvision.vision.curves.chains import Chains
 from flowvision.vision.curves.segments import Segments
 from flowvision.vision.grouping import found
-from flowvision.vision.grouping.table import Groups
+from flowvision.vision.grouping.table import Groups, Members
+from flowvision.vision.inference.space.relations import Relations
+from flowvision.vision.inference.space.tables import ClassedCurves, Evidences, Shadows, Surfaces
 from flowvision.vision.pixels.objects import Objects
 from flowvision.vision.pixels.regions import Regions
 from flowvision.vision.verification.score import MATCHED
@@ -32,6 +35,7 @@ ROWS_PER_BLOCK = 4000
 PALETTE = ("#00e05a", "#ff9f1c", "#2ec4ff", "#ff5cc8", "#f5e400", "#a78bff")
 UNCONFIRMED = "#ff3b30"
 GREEN, ORANGE, BLUE, PINK, YELLOW, VIOLET = PALETTE
+CLASS_COLOURS = {"edge": GREEN, "marking": PINK, "shadow": BLUE}
 GROUP_COLOURS = {
     **dict.fromkeys((found.PROXIMITY, found.L, found.Y, found.T, found.X), "white"),
     **dict.fromkeys((found.COLLINEARITY, found.CURVILINEARITY, found.VIRTUAL_LINE), ORANGE),
@@ -193,6 +197,33 @@ def _draw_groups(groups: Groups, overlay: Overlay) -> None:
             overlay.curve(member, colour, 1 if len(members) == 2 else 2)
         if relation in (found.VIRTUAL_LINE, found.EQUAL_SPACING) or not members["length"].any():
             overlay.line(x, y, colour, 1)
+
+
+@_draw.register
+def _draw_nothing(table: Evidences | Relations | Members, overlay: Overlay) -> None:
+    """These would only cover the curves that they are about."""
+
+
+@_draw.register
+def _draw_classes(curves: ClassedCurves, overlay: Overlay) -> None:
+    for row in curves.rows:
+        overlay.curve(row, CLASS_COLOURS.get(row["kind"], "white"), 1 + (row["kind"] in CLASS_COLOURS))
+
+
+@_draw.register
+def _draw_shadows(shadows: Shadows, overlay: Overlay) -> None:
+    for row, end in itertools.product(shadows.rows, "01"):
+        overlay.line(*([row[f"{axis}{end}"], row[f"shadow_{axis}{end}"]] for axis in "xy"), YELLOW, 1)
+
+
+@_draw.register
+def _draw_surfaces(surfaces: Surfaces, overlay: Overlay) -> None:
+    assert surfaces.items is not None
+    glaze = ImageDraw.Draw(overlay.picture, "RGBA")
+    for row in surfaces.rows:
+        corners = surfaces.items[row["start"] : row["start"] + row["count"]]
+        glaze.polygon(overlay.at(corners["x"], corners["y"]), f"{GREEN}50")
+        overlay.label(corners["x"].mean(), corners["y"].mean(), f"{row['height']:.1f}")
 
 
 @_draw.register

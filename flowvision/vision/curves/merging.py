@@ -111,7 +111,9 @@ def _merge(rows: Array, samples: Array, gaps: Array, arcs: bool) -> Array:
             covered, max(whole.deviation, PRECISION), SPACING, 3 if whole.radius else 2
         )
         whole.best = significance(chance, 2 * covered)
-        if not whole.evidence or whole.best <= max(before.significance, after.significance):
+        # Two lines that meet in a blunt corner lie near an arc too, though not as near as to themselves.
+        is_bent = whole.radius and whole.deviation > max(before.deviation, after.deviation) + PRECISION / 4
+        if not whole.evidence or is_bent or whole.best <= max(before.significance, after.significance):
             across[one] = across[other] = FREE
             continue
         curve, first = joined[0], parts[start // 2]

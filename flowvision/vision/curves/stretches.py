@@ -14,15 +14,18 @@ from flowvision.vision.maths.significance import log_chance_of_fit
 from flowvision.vision.maths.solver import cross, dot, length
 
 # A stretch of a path, from its point `first` to `last`, as a line (`radius` 0) or as an arc.
+# `as_lines` is its least deviation when it is cut into lines.
 STRETCH = np.dtype(
     [(name, "i8") for name in ("first", "last", "split", "children")]
-    + [(name, "f8") for name in ("evidence", "best", "total", "deviation", "radius", "sweep")]
+    + [(name, "f8") for name in ("evidence", "best", "total", "deviation", "as_lines", "radius", "sweep")]
     + [("centre", "c16")]
 )
 FEWEST_POINTS = 4
 PART_COST = 6.0  # The evidence that a part must bring before it adds to a total.
 PRECISION = 0.5  # Pixels. A fit earns nothing by being closer than this.
 LEAST_BOW = 0.75  # Pixels. A line between rounded corners strays this far, and is no arc.
+LEAST_LINE = 3.0  # The evidence of a line of about ten pixels. Any curve is straight over less.
+CLOSER_AS_LINES = 1.5
 SPACING = 2.0  # Pixels. Smoothing makes points that are nearer than this depend on each other.
 
 
@@ -75,13 +78,21 @@ def _grow_tree(path: Array, scale: Scale, tree: Array) -> None:
     for index in range(count - 1, -1, -1):
         stretch = tree[index]
         stretch.best, stretch.total = stretch.evidence, max(stretch.evidence - PART_COST, 0.0)
+        stretch.as_lines = math.inf if stretch.radius or stretch.evidence < LEAST_LINE else stretch.deviation
         if stretch.children:
             before, after = tree[stretch.children], tree[stretch.children + 1]
             # An arc must beat its parts together, or a hexagon would pass for a circle.
-            if stretch.radius and before.total + after.total > stretch.total:
-                stretch.best = stretch.evidence = 0.0
+            if stretch.radius and (before.total + after.total > stretch.total or _is_bent(stretch, before, after)):
+                stretch.best = stretch.evidence = stretch.total = 0.0
+            stretch.as_lines = min(stretch.as_lines, max(before.as_lines, after.as_lines))
             stretch.best = max(stretch.best, before.best, after.best)
             stretch.total = max(stretch.total, before.total + after.total)
+
+
+@borrowing
+def _is_bent(arc: Any, before: Any, after: Any) -> bool:
+    """Whether lines fit so much more closely that this arc is really a blunt corner."""
+    return bool(arc.deviation > max(PRECISION, CLOSER_AS_LINES * max(before.as_lines, after.as_lines)))
 
 
 @borrowing
@@ -111,6 +122,9 @@ def _choose(path: Array, scale: Scale, tree: Array, pending: Array, chosen: Arra
             joined.first, joined.last = before.first, after.last
             fit(path, scale, joined)
             if joined.evidence <= max(before.evidence, after.evidence):
+                break
+            joined.as_lines = min(math.inf if joined.radius else joined.deviation, max(before.as_lines, after.as_lines))
+            if joined.radius and _is_bent(joined, before, after):
                 break
             chosen[count - 2] = joined
             count -= 1
