@@ -40,9 +40,13 @@ def _enter(block, places, heights, step, rise):
         (local.imag, way.imag, -block.half.imag, block.half.imag),
         (heights, rise, 0, block.height),
     ]
-    crossings = np.array([[(low - at) / (pace or 1e-12), (high - at) / (pace or 1e-12)] for at, pace, low, high in slabs])
+    crossings = np.array(
+        [[(low - at) / (pace or 1e-12), (high - at) / (pace or 1e-12)] for at, pace, low, high in slabs]
+    )
     enters, leaves = crossings.min(axis=1), crossings.max(axis=1).min(axis=0)
-    return np.where(leaves > np.maximum(enters.max(axis=0), 1e-2), enters.max(axis=0), np.inf), enters.argmax(axis=0)
+    return np.where(leaves > np.maximum(enters.max(axis=0), 1e-2), enters.max(axis=0), np.inf), enters.argmax(
+        axis=0
+    )
 
 
 def render(blocks, setting, shape, ground=0.55, noise=2.0, seed=0, fine=2):
@@ -80,7 +84,9 @@ def random_scene(seed, tilt=0.0, rows=2, columns=3, pitch=200):
     setting = Setting(np.exp(2j * np.pi * random.random()), np.radians(random.uniform(35, 60)), tilt)
     blocks = []
     for row, column in np.ndindex(rows, columns):
-        place = pitch * complex(column + 0.5, row + 0.6) + complex(*random.uniform(-15, 15, 2)) - 15 * setting.ray
+        place = (
+            pitch * complex(column + 0.5, row + 0.6) + complex(*random.uniform(-15, 15, 2)) - 15 * setting.ray
+        )
         albedo = random.uniform(0.68, 0.95) if random.random() < 0.7 else random.uniform(0.3, 0.43)
         half, turn = complex(*random.uniform(16, 42, 2)), np.exp(2j * np.pi * random.random())
         blocks.append(Block(place, half, turn, random.uniform(14, 48), albedo))
@@ -100,9 +106,15 @@ def measured_heights(surfaces, blocks, setting):
     heights, is_outlined, used = np.full(len(blocks), np.nan), np.zeros(len(blocks), bool), set()
     for number, block in enumerate(blocks):
         middle = setting.project(block.centre, block.height)
-        covering = [each for each, outline in enumerate(outlines) if points_in_poly([(middle.real, middle.imag)], outline)[0]]
+        covering = [
+            each
+            for each, outline in enumerate(outlines)
+            if points_in_poly([(middle.real, middle.imag)], outline)[0]
+        ]
         if covering:
             used.add(least := min(covering, key=areas.__getitem__))
             heights[number] = tables[least].height.iloc[0] / abs(setting.shadow_step(1.0))
-            is_outlined[number] = abs(areas[least] / (4 * block.half.real * block.half.imag * np.cos(setting.tilt)) - 1) < 0.1
+            is_outlined[number] = (
+                abs(areas[least] / (4 * block.half.real * block.half.imag * np.cos(setting.tilt)) - 1) < 0.1
+            )
     return heights, is_outlined, len(tables) - len(used)

@@ -17,11 +17,15 @@ def mesh_lines(surfaces: Any) -> Iterator[str]:
     if missing := [name for name in ("surface", "x", "y", "z") if name not in surfaces]:
         raise InputError(f"a mesh is made from the table 'surfaces', but this has no column '{missing[0]}'")
     numbers, x, y, z = (np.asarray(surfaces[name]) for name in ("surface", "x", "y", "z"))
-    for rows in np.split(np.arange(len(numbers)), np.flatnonzero(np.diff(numbers)) + 1) if len(numbers) else ():
+    for rows in (
+        np.split(np.arange(len(numbers)), np.flatnonzero(np.diff(numbers)) + 1) if len(numbers) else ()
+    ):
         yield f"o surface_{numbers[rows[0]]}\n"
         for heights in (z[rows], np.zeros(len(rows))):
             # Turning y up makes the axes right-handed, with z towards the camera.
-            yield from (f"v {a:.3f} {-b:.3f} {c:.3f}\n" for a, b, c in zip(x[rows], y[rows], heights, strict=True))
+            yield from (
+                f"v {a:.3f} {-b:.3f} {c:.3f}\n" for a, b, c in zip(x[rows], y[rows], heights, strict=True)
+            )
         top, foot = range(-2 * len(rows), -len(rows)), range(-len(rows), 0)
         walls = [(top[index - 1], foot[index - 1], foot[index], top[index]) for index in range(len(rows))]
         yield from (f"f {' '.join(map(str, face))}\n" for face in (top, foot[::-1], *walls))

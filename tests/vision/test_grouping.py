@@ -39,7 +39,7 @@ def random_dots(random, count, side):
     ("other", "relations"),
     [
         ((161 + 101j, 170 + 190j), ["proximity", "L"]),
-        ((181 + 100j, 290 + 100.5j), ["collinearity"]),
+        ((175 + 100j, 290 + 100.5j), ["proximity", "collinearity"]),
         ((60 + 106j, 200 + 106.5j), ["parallelism"]),
         ((162 + 50j, 162 + 150j), ["T"]),
         ((120 + 50j, 140 + 150j), ["X"]),

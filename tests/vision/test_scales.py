@@ -41,9 +41,7 @@ def test_a_round_polygon_is_its_sides_and_a_circle(corners, radius):
         found[found.level < found.level.max()],
     )
     assert (circle.cx, circle.cy, 1 / circle.curvature) == pytest.approx((75, 75, radius), abs=1)
-    # Blur rounds two sides of a small tooth into one arc.
-    sides_each = np.rint(parts.length / abs(corners[1] - corners[0]))
-    assert (sides_each.sum(), sides_each.max()) == (len(corners), 1 + (len(corners) == 40))
+    assert len(parts) == len(corners)
     starts = (parts.x0 + 1j * parts.y0).to_numpy() - 75 - 75j
     assert abs(starts[:, None] - corners).min(axis=1).max() < 3
 

@@ -82,7 +82,9 @@ def _grow_tree(path: Array, scale: Scale, tree: Array) -> None:
         if stretch.children:
             before, after = tree[stretch.children], tree[stretch.children + 1]
             # An arc must beat its parts together, or a hexagon would pass for a circle.
-            if stretch.radius and (before.total + after.total > stretch.total or _is_bent(stretch, before, after)):
+            if stretch.radius and (
+                before.total + after.total > stretch.total or _is_bent(stretch, before, after)
+            ):
                 stretch.best = stretch.evidence = stretch.total = 0.0
             stretch.as_lines = min(stretch.as_lines, max(before.as_lines, after.as_lines))
             stretch.best = max(stretch.best, before.best, after.best)
@@ -123,7 +125,9 @@ def _choose(path: Array, scale: Scale, tree: Array, pending: Array, chosen: Arra
             fit(path, scale, joined)
             if joined.evidence <= max(before.evidence, after.evidence):
                 break
-            joined.as_lines = min(math.inf if joined.radius else joined.deviation, max(before.as_lines, after.as_lines))
+            joined.as_lines = min(
+                math.inf if joined.radius else joined.deviation, max(before.as_lines, after.as_lines)
+            )
             if joined.radius and _is_bent(joined, before, after):
                 break
             chosen[count - 2] = joined

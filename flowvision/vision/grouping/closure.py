@@ -11,7 +11,7 @@ from flowvision.vision.curves.stretches import PRECISION, SPACING, best_line
 from flowvision.vision.grouping.elements import virtual_lines
 from flowvision.vision.grouping.faces import sides_of, successors, trace_faces
 from flowvision.vision.grouping.found import CLOSURE, SKEWED_SYMMETRY, Found, add_group, filled, room_for
-from flowvision.vision.grouping.junctions import NONE, SHORTFALL, chance_at_vertex
+from flowvision.vision.grouping.junctions import NONE, chance_at_vertex, is_ring
 from flowvision.vision.grouping.pairs import OVERLAP, WIDEST_SINE
 from flowvision.vision.maths.jit import borrowing, kernel
 from flowvision.vision.maths.significance import log_chance_of_fit, log_chance_of_product, significance
@@ -96,9 +96,7 @@ def _judge_faces(
                 )
     for index in range(len(elements)):
         ring = elements[index]
-        if ring.curvature and 2 * math.pi / abs(ring.curvature) - ring.length < min(
-            SHORTFALL, ring.length / 8
-        ):
+        if is_ring(ring):
             strength = significance(
                 log_chance_of_fit(ring.length, 2 * PRECISION, SPACING, 3), 2 * ring.length
             )

@@ -55,6 +55,12 @@ def _shortfall(element: Any) -> float:
     return min(float(SHORTFALL), 0.5 * element.length)  # type: ignore[no-any-return]
 
 
+@inlined
+def is_ring(element: Any) -> bool:
+    """Whether an arc goes all the way round."""
+    return bool(2 * math.pi / abs(element.curvature) - element.length < min(SHORTFALL, element.length / 8))
+
+
 @borrowing
 def _reaches(element: Any, end: int, place: complex) -> bool:
     offset = (place - element.ends[end]) * element.outward[end].conjugate()
@@ -92,6 +98,10 @@ def _join_ends(elements: Array, meetings: Array, ends: Array) -> None:
         end = ends[index]
         end.vertex, end.next, end.count, end.bar, end.gap, end.miss = index, index, 1, NONE, 0.0, 0.0
         end.place = elements[index // 2].ends[index % 2]
+    for index in range(0, len(ends), 2):
+        if is_ring(elements[index // 2]):
+            start, end = ends[index], ends[index + 1]
+            start.vertex, start.next, end.next, end.count = index + 1, index + 1, index, 2
     for turn in range(len(meetings)):
         one, other = ends[meetings[turn, 0]].vertex, ends[meetings[turn, 1]].vertex
         if one == other:
@@ -199,7 +209,7 @@ def _classify(elements: Array, ends: Array, rows: Array, members: Array) -> int:
             own[slot] //= 2
         own[head.count] = head.bar
         arms = head.count + 2 * has_bar
-        if arms == 2 and not alone:
+        if arms == 2 and (not alone or own[0] == own[1]):
             continue
         relation = L if arms == 2 else T if (arms, alone) == (3, 1) else X if (arms, alone) == (4, 0) else Y
         shortest = elements[vertex // 2]

@@ -31,6 +31,7 @@ NEIGHBOURS = 7
 SEEDS = 4  # A series is sought only from a point to so many of its nearest neighbours.
 FARTHEST = 256.0  # Pixels between neighbours.
 LIKELIEST = 0.5  # No step is taken that so many points would offer by accident.
+SLOPPIEST = 5.0
 WIDEST_STRAY = 0.12  # Radians from the predicted direction, and the share by which a step may be uneven.
 WIDEST_BEND = math.radians(50)
 GENTLEST_BEND = math.radians(4)
@@ -105,15 +106,9 @@ def _walk_all(
             size, strength = _walk(points, neighbours, relation, path)
             if strength < least - 1:
                 continue
-            # The seed may lie mid-row, so the row is walked again from its far end.
-            first, second = path[0], path[1]
+            # The seed may lie mid-row, or be a stray beyond its end, so the row is walked back.
             path[0], path[1] = path[size - 1], path[size - 2]
-            back_size, back_strength = _walk(points, neighbours, relation, path)
-            if back_strength >= strength or back_size > size:
-                size, strength = back_size, back_strength
-            else:
-                path[0], path[1] = first, second
-                _walk(points, neighbours, relation, path)
+            size, strength = _walk(points, neighbours, relation, path)
             if strength < least:
                 continue
             if count + 1 >= len(rows) or rows[count].start + size > len(members):
@@ -144,9 +139,11 @@ def _may_step(one: Any, other: Any) -> bool:
 def _walk(points: Array, neighbours: Array, relation: int, path: Array) -> tuple[int, float]:
     """Extend the first two points of `path`. Returns the most significant length, and its significance."""
     size, product, best_size, best = 2, 1.0, 2, -math.inf
-    ratio, bending, turned = 1.0, 0.0, 0.0
+    ratio, bending, turned, worst = 1.0, 0.0, 0.0, 0.0
     while size < len(path) - 1 and abs(turned) < 2 * math.pi:
-        here, chosen, least, chosen_bend = points[path[size - 1]], NONE, LIKELIEST, 0.0
+        here, chosen, chosen_bend = points[path[size - 1]], NONE, 0.0
+        # A precise series takes no sloppy step, which would only add a stray point to its end.
+        least = min(LIKELIEST, SLOPPIEST * worst) if size > 4 else LIKELIEST
         last = here.middle - points[path[size - 2]].middle
         # A row keeps to the line from its start, lest it drift.
         way = last if relation == CURVILINEARITY else here.middle - points[path[0]].middle
@@ -185,7 +182,7 @@ def _walk(points: Array, neighbours: Array, relation: int, path: Array) -> tuple
         if chosen == NONE:
             break
         stride, path[size], size = length(points[chosen].middle - here.middle), chosen, size + 1
-        ratio = (ratio + stride / pace) / 2
+        ratio, worst = (ratio + stride / pace) / 2, max(worst, least)
         bending, turned = (
             bending + (chosen_bend / (pace + stride) - bending) / (size - 2),
             turned + chosen_bend,

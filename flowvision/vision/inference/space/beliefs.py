@@ -32,7 +32,8 @@ ONWARDS = {Way.IN_LINE: "in line", Way.ON_ARC: "on one arc", Way.CORNER: "shares
 DECAY = 0.6  # What is left of evidence after one step, over a tie that is surely no accident.
 FAINTEST = 0.2
 MARGIN = 1.2  # A class stands if it has this many times the weight of the next.
-FORK_WEIGHT = 0.5
+FORK_WEIGHT = 1.0
+SURE_FORK = 4.0  # The significance at which a fork has its full weight. Under half of it, it has none.
 
 
 class Evidence(NamedTuple):
@@ -118,6 +119,7 @@ def _infer(known: Evidence, tie: Tie) -> tuple[int, str, int] | None:
 def from_forks(ties: list[Tie], first_source: int) -> Iterator[Evidence]:
     """Three curves that end together are most often the edges of a solid's corner. It is slight evidence."""
     for tie in ties:
-        if tie.way is Way.FORK and (weight := FORK_WEIGHT * (1 - 10**-tie.significance)) >= FAINTEST:
+        if tie.way is Way.FORK and tie.significance >= SURE_FORK / 2:
+            weight = FORK_WEIGHT * min(tie.significance / SURE_FORK, 1)
             for curve in (tie.one, tie.other):
                 yield Evidence(weight, curve, EDGE, first_source + tie.group, "in a fork", 0, tie.place)

@@ -21,7 +21,9 @@ from flowvision.vision.maths.jit import borrowing, kernel
 from flowvision.vision.maths.solver import cross, length
 from flowvision.vision.maths.spatial import count_touching_before
 
-LongestShadow = Annotated[float, param("The farthest that a shadow lies from its edge, in pixels", gt=0, le=4000)]
+LongestShadow = Annotated[
+    float, param("The farthest that a shadow lies from its edge, in pixels", gt=0, le=4000)
+]
 SHORTEST_SHADOW = 3.0
 SHORTEST_ARM = 8.0
 BLUNTEST = math.sin(math.radians(25))
@@ -73,11 +75,24 @@ def pair_corners(segments: Segments, *, longest_shadow: LongestShadow = 200.0, t
     density = np.maximum(curves["end_density"][shadow].max(axis=1), 1 / tile.window.area)
     strengths = -np.log10(density * np.pi * distances**2 * np.prod(errors / np.pi, axis=1) * 4)
     contrasts = curves["contrast"][shadow].min(axis=1)
-    best = np.flatnonzero(is_lit & (errors < ALIKE + 1 / curves["length"][shadow]).all(axis=1) & (strengths > 0))
-    best = best[_stay_dark(sketch.scene, places[caster[best]], places[shadow[best]], ways[shadow[best]], contrasts[best])]
+    best = np.flatnonzero(
+        is_lit & (errors < ALIKE + 1 / curves["length"][shadow]).all(axis=1) & (strengths > 0)
+    )
+    best = best[
+        _stay_dark(
+            sketch.scene, places[caster[best]], places[shadow[best]], ways[shadow[best]], contrasts[best]
+        )
+    ]
     best = best[np.argsort(-strengths[best], kind="stable")[:MOST_RAYS]]
     start, end = places[caster[best]], places[shadow[best]]
-    return Rays.at(start.real, start.imag, to_x=end.real, to_y=end.imag, significance=strengths[best], contrast=contrasts[best])
+    return Rays.at(
+        start.real,
+        start.imag,
+        to_x=end.real,
+        to_y=end.imag,
+        significance=strengths[best],
+        contrast=contrasts[best],
+    )
 
 
 @kernel
@@ -105,7 +120,12 @@ def leaves_shadow(curves: Array, near: Array, start: complex, end: complex, cont
                 first, last = (curve.middle, curve.ends[1]) if half else (curve.ends[0], curve.middle)
                 # The curve passes from the ray's left to its right, so is brighter on the far side.
                 crosses = cross(ray, first - start) < 0 <= cross(ray, last - start)
-                if crosses and SHORTEST_SHADOW < meeting(start, ray, first, last - first) < 0.85 * distance - SHORTEST_SHADOW:
+                if (
+                    crosses
+                    and SHORTEST_SHADOW
+                    < meeting(start, ray, first, last - first)
+                    < 0.85 * distance - SHORTEST_SHADOW
+                ):
                     return True
     return False
 

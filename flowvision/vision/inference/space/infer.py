@@ -51,7 +51,9 @@ def infer_3d(
     *,
     elevation: Annotated[float, param("The light's angle above the ground, in degrees", gt=0, lt=90)] = 45.0,
     longest_shadow: LongestShadow = 200.0,
-    min_significance: Annotated[float, param("Pair no shadow that is likelier to be an accident", gt=0)] = 1.3,
+    min_significance: Annotated[
+        float, param("Pair no shadow that is likelier to be an accident", gt=0)
+    ] = 2.0,
     tile: Tile,
 ) -> Inferred:
     """Infer relations in space, depth order, the classes of curves and the heights of surfaces (Lowe 5).
@@ -72,7 +74,7 @@ def infer_3d(
         may_be_edge[pairings["caster"]] = True
         outlines = Outlines(sketch, ends, may_be_edge)
         surfaces = find_surfaces(outlines, pairings, parallels)
-        beliefs.learn(_from_surfaces(surfaces, outlines.sides, pairings))
+        beliefs.learn(_from_surfaces(surfaces, outlines.sides, ends["bar"], pairings))
 
     scale = math.tan(math.radians(elevation))
     heights, verdicts = raise_surfaces(surfaces, pairings) * scale, _verdicts(beliefs)
@@ -96,25 +98,32 @@ def _from_shadows(sketch: Sketch, pairings: Array) -> Iterator[Evidence]:
             end = corner
             while (end := int(ends["next"][end])) != corner:
                 if (curves["outward"][end // 2, end % 2] / ray).real > math.sqrt(1 - GRAZING**2):
-                    yield Evidence(weight, end // 2, SHADOW, source, "follows a ray", 0, sketch.tips.flat[end])
+                    yield Evidence(
+                        weight, end // 2, SHADOW, source, "follows a ray", 0, sketch.tips.flat[end]
+                    )
 
 
-def _from_surfaces(surfaces: list[Surface], sides: Array, pairings: Array) -> Iterator[Evidence]:
+def _from_surfaces(surfaces: list[Surface], sides: Array, bars: Array, pairings: Array) -> Iterator[Evidence]:
     """The farther round from the casters, the likelier that a marking has cut the surface short."""
     for surface in surfaces:
+        places, curves = sides["middle"][surface.sides], sides["element"][surface.sides]
+        # A curve that runs on where the outline turns onto it and off it lies in front, and is not its edge.
+        is_in_front = (bars[sides["vertex"][surface.sides]] == curves) & (curves != np.roll(curves, 1))
+        is_in_front &= (bars[sides["vertex"][surface.sides ^ 1]] == curves) & (curves != np.roll(curves, -1))
         for source in surface.pairings:
-            places = sides["middle"][surface.sides]
             first = abs(places - pairings["starts"][source].mean()).argmin()
-            for index, side in enumerate(surface.sides.tolist()):
+            for index in np.flatnonzero(~is_in_front).tolist():
                 steps = min((index - first) % len(places), (first - index) % len(places))
                 weight = float(pairings["significance"][source] * DECAY ** (1 + min(steps, 3)))
-                curve = int(sides["element"][side])
-                yield Evidence(weight, curve, EDGE, source, "bounds a surface", 1 - 2 * (side % 2), surface.centre)
+                curve, side = int(curves[index]), 1 - 2 * int(surface.sides[index] % 2)
+                yield Evidence(weight, curve, EDGE, source, "bounds a surface", side, surface.centre)
 
 
 def _gaps(sketch: Sketch, ties: list[Tie]) -> Array:
     """The pairs of ends that continue each other, most significant first."""
-    gaps = sorted((tie for tie in ties if tie.way in (Way.IN_LINE, Way.ON_ARC)), key=lambda tie: -tie.significance)
+    gaps = sorted(
+        (tie for tie in ties if tie.way in (Way.IN_LINE, Way.ON_ARC)), key=lambda tie: -tie.significance
+    )
     pairs = np.array([(tie.one, tie.other) for tie in gaps], np.int64).reshape(-1, 2)
     places = np.array([tie.place for tie in gaps], complex)
     return 2 * pairs + abs(sketch.curves["ends"][pairs] - places[:, None, None]).argmin(axis=2)  # type: ignore[no-any-return]
@@ -147,10 +156,20 @@ def _placed(curves: Array) -> dict[str, Array]:
 
 
 def _classed(curves: Array, verdicts: Array, bodies: Array, layers: Array) -> ClassedCurves:
-    shape = {"length": curves["length"], "curvature": curves["curvature"], "cx": curves["centre"].real, "cy": curves["centre"].imag}
-    judged = {"kind": CLASSES[verdicts["kind"]], **{name: verdicts[name] for name in ("weight", "against", "side")}}
+    shape = {
+        "length": curves["length"],
+        "curvature": curves["curvature"],
+        "cx": curves["centre"].real,
+        "cy": curves["centre"].imag,
+    }
+    judged = {
+        "kind": CLASSES[verdicts["kind"]],
+        **{name: verdicts[name] for name in ("weight", "against", "side")},
+    }
     middles = curves["middle"][bodies]
-    return ClassedCurves(records(**_placed(curves), **shape, **judged, body_x=middles.real, body_y=middles.imag, layer=layers))
+    return ClassedCurves(
+        records(**_placed(curves), **shape, **judged, body_x=middles.real, body_y=middles.imag, layer=layers)
+    )
 
 
 def _evidences(curves: Array, evidence: list[Evidence]) -> Evidences:
@@ -173,9 +192,21 @@ def _evidences(curves: Array, evidence: list[Evidence]) -> Evidences:
 
 def _shadows(pairings: Array, heights: Array) -> Shadows:
     tips = pairings["starts"] + pairings["lengths"] * pairings["ray"][:, None]
-    shadows = {f"shadow_{axis}{end}": part(tips[:, end]) for end in (0, 1) for axis, part in (("x", np.real), ("y", np.imag))}
+    shadows = {
+        f"shadow_{axis}{end}": part(tips[:, end])
+        for end in (0, 1)
+        for axis, part in (("x", np.real), ("y", np.imag))
+    }
     placed = _placed(virtual_lines(*pairings["starts"].T))
-    return Shadows(records(**placed, **shadows, height0=heights[:, 0], height1=heights[:, 1], significance=pairings["significance"]))
+    return Shadows(
+        records(
+            **placed,
+            **shadows,
+            height0=heights[:, 0],
+            height1=heights[:, 1],
+            significance=pairings["significance"],
+        )
+    )
 
 
 def _surfaces(surfaces: list[Surface], pairings: Array, scale: float) -> Surfaces:
@@ -183,7 +214,10 @@ def _surfaces(surfaces: list[Surface], pairings: Array, scale: float) -> Surface
     heights = np.concatenate([np.empty(0), *(surface.height_at(surface.outline) for surface in surfaces)])
     counts = np.array([len(surface.outline) for surface in surfaces], np.int64)
     starts = np.cumsum(counts) - counts
-    low, high = (ufunc.reduceat(places.real, starts) + 1j * ufunc.reduceat(places.imag, starts) for ufunc in (np.minimum, np.maximum))
+    low, high = (
+        ufunc.reduceat(places.real, starts) + 1j * ufunc.reduceat(places.imag, starts)
+        for ufunc in (np.minimum, np.maximum)
+    )
     boxes = virtual_lines(low, high)
     rows = records(
         **{name: boxes[name] for name in ("ax", "ay", *dict(BOUNDS))},

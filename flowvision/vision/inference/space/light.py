@@ -5,8 +5,8 @@ from __future__ import annotations
 import cmath
 import itertools
 import math
-from dataclasses import dataclass
-from typing import Annotated, Any
+from dataclasses import dataclass, replace
+from typing import Annotated
 
 import numpy as np
 
@@ -27,7 +27,8 @@ FEWEST_TO_CONVERGE = 4
 @dataclass(frozen=True, eq=False)
 class Light(Value):
     """Shadows fall in `direction`, in degrees, or if the rays converge, towards (`sense` 1) or away from
-    (-1) the point `x`, `y`. All are NaN if no light was found. So many `rays` agree, with this `significance`."""
+    (-1) the point `x`, `y`. All are NaN if no light was found. So many `rays` agree, with this `significance`;
+    their shadows typically have this `contrast`."""
 
     direction: float = math.nan
     x: float = math.nan
@@ -35,6 +36,7 @@ class Light(Value):
     sense: int = 0
     rays: int = 0
     significance: float = math.nan
+    contrast: float = 0.0
 
     @property
     def is_known(self) -> bool:
@@ -66,13 +68,13 @@ def find_light(
     """
     if [direction, towards, away_from].count(None) < 2:
         raise GraphError("give only one of direction, towards and away_from")
+    votes = _Votes(rays.take(np.argsort(-rays["significance"], kind="stable")[:MOST_RAYS]))
     if direction is not None:
-        return Light(direction=direction % 360)
+        return votes.described(Light(direction=direction % 360))
     if point := towards or away_from:
-        return Light(x=point[0], y=point[1], sense=1 if towards else -1)
+        return votes.described(Light(x=point[0], y=point[1], sense=1 if towards else -1))
     if not len(rays):
         return Light()
-    votes = _Votes(rays.take(np.argsort(-rays["significance"], kind="stable")[:MOST_RAYS]))
     light = votes.best([_parallel_to(step) for step in votes.steps])
     if len(votes.steps) >= FEWEST_TO_CONVERGE:
         pairs = itertools.combinations(range(min(len(votes.steps), MOST_CROSSINGS)), 2)
@@ -80,9 +82,8 @@ def find_light(
         is_better = votes.score(point_light) > CONVERGENCE_GAIN * votes.score(light)
         if is_better and len(votes.agreeing(point_light)) >= FEWEST_TO_CONVERGE:
             light = point_light
-    agreeing = votes.agreeing(light)
-    found: dict[str, Any] = {"rays": len(agreeing), "significance": votes.significance(agreeing, light)}
-    return Light(**(vars(light) | found)) if found["significance"] >= min_significance else Light(**found)
+    light = votes.described(light)
+    return light if light.significance >= min_significance else Light()
 
 
 def _parallel_to(step: complex) -> Light:
@@ -95,10 +96,11 @@ class _Votes:
     def __init__(self, rays: Rays) -> None:
         self.starts, self.strengths = rays["x"] + 1j * rays["y"], rays["significance"]
         self.steps = rays["to_x"] + 1j * rays["to_y"] - self.starts
+        self.contrasts = rays["contrast"]
         self.tolerances = AIM + MISS / abs(self.steps)
         self.shadows = np.unique(self.starts + self.steps, return_inverse=True)[1]
         # The foot of a wall may pass for its shadow, but is fainter.
-        self.weights = self.strengths * np.where(rays["contrast"] > 0, rays["contrast"], 1.0)
+        self.weights = self.strengths * np.where(self.contrasts > 0, self.contrasts, 1.0)
 
     def agreeing(self, light: Light) -> Array:
         """A shadow has one caster, so counts once."""
@@ -120,17 +122,23 @@ class _Votes:
     def crossing(self, rays: Array) -> Light:
         """The point nearest to these rays' lines; the longer, the surer."""
         starts, steps = self.starts[rays], self.steps[rays]
-        (x, y), _, rank, _ = np.linalg.lstsq(np.c_[steps.imag, -steps.real], (steps * starts.conj()).imag, 1e-6)
+        (x, y), _, rank, _ = np.linalg.lstsq(
+            np.c_[steps.imag, -steps.real], (steps * starts.conj()).imag, 1e-6
+        )
         if rank < 2:
             return _parallel_to(steps[0])
-        return Light(x=float(x), y=float(y), sense=1 if ((complex(x, y) - starts[0]) / steps[0]).real > 0 else -1)
+        return Light(
+            x=float(x), y=float(y), sense=1 if ((complex(x, y) - starts[0]) / steps[0]).real > 0 else -1
+        )
 
-    def significance(self, agreeing: Array, light: Light) -> float:
-        """One striking pair of corners may do, or many slight ones that agree."""
-        count, free = len(self.steps), 1 + bool(light.sense)
+    def described(self, light: Light) -> Light:
+        """With its support. One striking pair of corners may do, or many slight ones that agree."""
+        agreeing, count, free = self.agreeing(light), len(self.steps), 1 + bool(light.sense)
         if len(agreeing) < free:
-            return -math.inf
+            return light
         chance = float(self.tolerances.mean()) / math.pi
         together = log_chance_of_hits(float(len(agreeing) - free), float(count - free), chance)
         alone = -float(self.strengths[agreeing].max())
-        return max(significance(together, 2.0 * count**free), significance(alone, 2.0 * count))
+        strength = max(significance(together, 2.0 * count**free), significance(alone, 2.0 * count))
+        contrast = float(np.median(self.contrasts[agreeing]))
+        return replace(light, rays=len(agreeing), significance=strength, contrast=contrast)

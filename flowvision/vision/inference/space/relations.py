@@ -47,8 +47,14 @@ def relations_of(groups: Groups, ties: list[Tie], curves: Array, outweighed: set
         inferences[relation], names[relation] = inference, NAMES.index(name)
     inferences, names = inferences[groups["relation"]], names[groups["relation"]]
     first, last = groups.member(0), groups.member(-1)
-    across = (last["x0"] - first["x0"]) * (first["y1"] - first["y0"]) - (last["y0"] - first["y0"]) * (first["x1"] - first["x0"])
-    is_ladder = (groups["relation"] == found.EQUAL_SPACING) & (groups["of"] == SEGMENT) & (abs(across) > 4 * first["length"])
+    across = (last["x0"] - first["x0"]) * (first["y1"] - first["y0"]) - (last["y0"] - first["y0"]) * (
+        first["x1"] - first["x0"]
+    )
+    is_ladder = (
+        (groups["relation"] == found.EQUAL_SPACING)
+        & (groups["of"] == SEGMENT)
+        & (abs(across) > 4 * first["length"])
+    )
     names[is_ladder] = NAMES.index("coplanar and equally spaced")
     stands = inferences > 0
     stands[list(outweighed)] = False
@@ -56,7 +62,11 @@ def relations_of(groups: Groups, ties: list[Tie], curves: Array, outweighed: set
         one, other = curves[tie.one], curves[tie.other]
         if sharper := _sharpened(tie, one, other):
             names[tie.group] = NAMES.index(sharper)
-        elif inferences[tie.group] <= 3 and tie.way is not Way.FORK and UNKNOWN != one["kind"] != other["kind"] != UNKNOWN:
+        elif (
+            inferences[tie.group] <= 3
+            and tie.way is not Way.FORK
+            and UNKNOWN != one["kind"] != other["kind"] != UNKNOWN
+        ):
             stands[tie.group] &= tie.significance > min(one["weight"], other["weight"])
     inferences[groups["of"] >= END] = VIRTUAL
     fields = {name: groups[name] for name in groups.rows.dtype.names or ()}

@@ -11,7 +11,7 @@ from flowvision.engine.values import Array
 from flowvision.vision.grouping.elements import locate, meeting
 from flowvision.vision.grouping.junctions import NONE
 from flowvision.vision.grouping.surround import Scene
-from flowvision.vision.inference.space.corners import GRAZING, SHORTEST_ARM, SHORTEST_SHADOW, leaves_shadow
+from flowvision.vision.inference.space.corners import SHORTEST_ARM, SHORTEST_SHADOW, leaves_shadow
 from flowvision.vision.inference.space.light import Light
 from flowvision.vision.inference.space.sketch import Sketch
 from flowvision.vision.maths.jit import borrowing
@@ -22,11 +22,20 @@ from flowvision.vision.maths.spatial import count_touching_before
 # Two points of the `caster`, `starts`, have their shadows `lengths` away. `side` is the side of the caster
 # that faces the light, 1 for its left, and `sine` that of its angle with the ray.
 PAIRING = np.dtype(
-    [("caster", "i8"), ("shadow", "i8"), ("side", "i8"), ("significance", "f8"), ("sine", "f8"), ("ray", "c16")]
+    [
+        ("caster", "i8"),
+        ("shadow", "i8"),
+        ("side", "i8"),
+        ("significance", "f8"),
+        ("sine", "f8"),
+        ("ray", "c16"),
+    ]
     + [("starts", "c16", (2,)), ("lengths", "f8", (2,))]
 )
 MISS = 2.5  # Pixels by which a corner's ray may miss its shadow,
 AIM = 0.02  # and the share of its length beside that.
+FAINTEST = 0.4  # Of the contrast of the shadows that revealed the light. What is fainter is no shadow.
+SHALLOWEST = math.sin(math.radians(18))  # Nearer the ray, any two lines side by side would pair.
 STEEPEST = math.sin(math.radians(35))  # Between a sloping edge and its shadow.
 LEVEL = math.sin(math.radians(3))
 
@@ -36,6 +45,7 @@ def pair_shadows(sketch: Sketch, light: Light | None, longest: float, least: flo
     pairings = np.zeros(len(sketch.curves), PAIRING)
     pairings["caster"], pairings["significance"] = NONE, least
     if light and light.is_known:
+        pairings["significance"][sketch.curves["contrast"] < FAINTEST * light.contrast] = np.inf
         rays = light.ray_at(np.c_[sketch.tips, sketch.curves["middle"]])
         _pair(sketch.scene, sketch.tips, rays, longest, np.zeros(1, PAIRING), pairings)
     pairings = pairings.compress(pairings["caster"] != NONE)
@@ -51,14 +61,23 @@ def _pair(scene: Scene, tips: Array, rays: Array, longest: float, scratch: Array
         shadow, ray, best = curves[number], rays[number, 2], scratch[0]
         facing = cross(locate(shadow, shadow.middle)[2], ray)
         # A shadow is dark towards the light, so on its right.
-        if shadow.length < SHORTEST_ARM or abs(facing) < GRAZING or (shadow.contrast and facing > 0):
+        if shadow.length < SHORTEST_ARM or abs(facing) < SHALLOWEST or (shadow.contrast and facing > 0):
             continue
         x, y = math.floor(-longest * ray.real), math.floor(-longest * ray.imag)
-        box = shadow.left + min(x, 0), shadow.top + min(y, 0), shadow.right + max(x, 0), shadow.bottom + max(y, 0)
+        box = (
+            shadow.left + min(x, 0),
+            shadow.top + min(y, 0),
+            shadow.right + max(x, 0),
+            shadow.bottom + max(y, 0),
+        )
         near = scene.found[: count_touching_before(scene.index, box, len(curves), scene.found)]
         for other in near:
             caster, best.significance = curves[other], pairings[number].significance
-            if other == number or caster.length < SHORTEST_ARM or bool(caster.curvature) != bool(shadow.curvature):
+            if (
+                other == number
+                or caster.length < SHORTEST_ARM
+                or bool(caster.curvature) != bool(shadow.curvature)
+            ):
                 continue
             if caster.curvature:
                 is_better = _pair_arcs(caster, shadow, rays[other, 2], longest, best)
@@ -78,7 +97,7 @@ def _pair_lines(
     """Both ends must match, or one if the lines are parallel: the rest may be hidden, or fall elsewhere."""
     way, shadow_way, ray = caster.outward[1], shadow.outward[1], rays[2]
     facing, sine = cross(way, ray), abs(cross(way, shadow_way))
-    if abs(facing) < GRAZING or (caster.contrast and facing < 0) or sine > STEEPEST:
+    if abs(facing) < SHALLOWEST or (caster.contrast and facing < 0) or sine > STEEPEST:
         return False
     is_turned, product, matched, distance = int(dot(way, shadow_way) < 0), 1.0, 0, 0.0
     for end in range(2):
@@ -97,7 +116,10 @@ def _pair_lines(
         return False
     best.significance, best.sine, best.side = strength, abs(facing), 1 if facing > 0 else -1
     for end in range(2):
-        best.starts[end], best.lengths[end] = corners[end], meeting(corners[end], rays[end], shadow.middle, shadow_way)
+        best.starts[end], best.lengths[end] = (
+            corners[end],
+            meeting(corners[end], rays[end], shadow.middle, shadow_way),
+        )
     if matched == 1:
         best.lengths[0] = best.lengths[1] = -meeting(shadow.middle, ray, caster.middle, way)
     return True
@@ -111,15 +133,23 @@ def _pair_arcs(caster: Any, shadow: Any, ray: complex, longest: float, best: Any
     start = shadow.middle - step
     along, _, heading = locate(caster, start)
     facing, distance = cross(heading, ray), dot(ray, step)
-    is_cast = 0 <= along <= caster.length and (facing > 0 or not caster.contrast) and min(caster.length, shadow.length) > radius
+    is_cast = (
+        0 <= along <= caster.length
+        and (facing > 0 or not caster.contrast)
+        and min(caster.length, shadow.length) > radius
+    )
     if not (is_cast and max(miss, misfit) < MISS + AIM * distance and SHORTEST_SHADOW <= distance <= longest):
         return False
     product = max(miss, 1.0) / MISS * max(misfit, 1.0) / radius
-    strength = significance(log_chance_of_product(product, 2), shadow.end_density * MISS * max(distance, radius))
+    strength = significance(
+        log_chance_of_product(product, 2), shadow.end_density * MISS * max(distance, radius)
+    )
     if strength <= best.significance:
         return False
     best.significance, best.sine, best.side = strength, 1.0, 1 if facing > 0 else -1
     # An error in the radius shifts the centre, but not the curve.
-    reach = distance + (1 / abs(shadow.curvature) - radius) * math.copysign(1.0, dot(ray, start - caster.centre))
+    reach = distance + (1 / abs(shadow.curvature) - radius) * math.copysign(
+        1.0, dot(ray, start - caster.centre)
+    )
     best.starts[0], best.starts[1], best.lengths[0], best.lengths[1] = start, start, reach, reach
     return True

@@ -35,7 +35,9 @@ class Sketch(NamedTuple):
 
     def numbers_of(self, members: Array) -> Array:
         """Which curve each member of a group is, or NONE."""
-        numbers = {tuple(ends): number for number, ends in enumerate(self.curves["ends"].view(float).tolist())}
+        numbers = {
+            tuple(ends): number for number, ends in enumerate(self.curves["ends"].view(float).tolist())
+        }
         return np.array([numbers.get(ends, NONE) for ends in members[list(ENDS)].tolist()], np.int64)
 
 
@@ -55,7 +57,9 @@ def run_on(scene: Scene, ends: Array) -> None:
                 vertex = ends[2 * other + side].vertex
                 offset = (ends[vertex].place - origin) * way.conjugate()
                 # A vertex is preferred to the curves that meet in it.
-                if abs(offset.imag) < OVERSHOOT and -OVERSHOOT < offset.real < nearest + SHORTFALL * (end.bar != NONE):
+                if abs(offset.imag) < OVERSHOOT and -OVERSHOOT < offset.real < nearest + SHORTFALL * (
+                    end.bar != NONE
+                ):
                     end.vertex, end.bar, nearest = vertex, NONE, offset.real - SHORTFALL
             _, aside, heading = locate(curves[other], origin)
             step = meeting(origin, way, origin - 1j * heading * aside, heading)

@@ -70,7 +70,9 @@ class Outlines:
         options = [self._run_through(side)]
         # Two parallel edges bound a long surface whose ends are not seen.
         others = np.flatnonzero(np.isin(self.sides["element"], parallels)).tolist()
-        options += [np.array([side, other]) for other in others if abs(self._way(side) + self._way(other)) < 0.2]
+        options += [
+            np.array([side, other]) for other in others if abs(self._way(side) + self._way(other)) < 0.2
+        ]
         for sides in options:
             gaps = abs(self.sides["place"][sides ^ 1] - np.roll(self.sides["place"][sides], -1)).sum()
             seen = self.lengths[sides].sum()
@@ -83,7 +85,10 @@ class Outlines:
 
     def _run_through(self, side: int) -> Array:
         run = [side]
-        for onwards, add in ((self.following, run.append), (self.preceding, lambda each: run.insert(0, each))):
+        for onwards, add in (
+            (self.following, run.append),
+            (self.preceding, lambda each: run.insert(0, each)),
+        ):
             step = side
             while (step := int(onwards[step])) != NONE and step not in run and step ^ 1 not in run:
                 add(step)
@@ -92,10 +97,14 @@ class Outlines:
     def outline(self, sides: Array) -> Array:
         places: list[complex] = []
         for side in sides.tolist():
-            curve, start, end = self.curves[self.sides["element"][side]], *self.sides["place"][[side, side ^ 1]]
-            sweep = curve["curvature"] * (self.sides["start"][side] - self.sides["start"][side ^ 1])
-            turns = np.exp(1j * np.linspace(0, sweep, int(abs(sweep) / ARC_STEP) + 2)[1:-1])
-            places += [start, *(curve["centre"] + (start - curve["centre"]) * turns), end]
+            curve, ends = self.curves[self.sides["element"][side]], self.sides[[side, side ^ 1]]
+            first, last = -curve["curvature"] * ends["start"]
+            turns = np.exp(1j * np.linspace(first, last, int(abs(last - first) / ARC_STEP) + 2)[:-1])
+            places += list(
+                curve["centre"] + (curve["ends"][0] - curve["centre"]) * turns
+                if curve["curvature"]
+                else ends["place"]
+            )
         outline = np.array(places)
         return outline[outline != np.roll(outline, 1)]  # type: ignore[no-any-return]
 
@@ -138,7 +147,9 @@ def raise_surfaces(surfaces: list[Surface], pairings: Array) -> Array:
             _fit_height(surface, pairings.take(surface.pairings), heights[surface.pairings])
         before = heights.copy()
         for number in np.flatnonzero(receivers != NONE):
-            heights[number] = pairings["lengths"][number] + surfaces[receivers[number]].height_at(tips[number])
+            heights[number] = pairings["lengths"][number] + surfaces[receivers[number]].height_at(
+                tips[number]
+            )
         if (heights == before).all():
             break
     return heights  # type: ignore[no-any-return]

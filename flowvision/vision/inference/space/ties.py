@@ -42,7 +42,9 @@ class Tie(NamedTuple):
 def ties_of(sketch: Sketch, groups: Groups) -> list[Tie]:
     assert groups.items is not None
     numbers = sketch.numbers_of(groups.items)
-    is_tie = np.isin(groups["relation"], (COLLINEARITY, CURVILINEARITY, L, Y, T, X)) & (groups["of"] == SEGMENT)
+    is_tie = np.isin(groups["relation"], (COLLINEARITY, CURVILINEARITY, L, Y, T, X)) & (
+        groups["of"] == SEGMENT
+    )
     ends, outward = sketch.curves["ends"].tolist(), sketch.curves["outward"].tolist()
 
     def end_at(curve: int, place: complex) -> int:
@@ -51,17 +53,26 @@ def ties_of(sketch: Sketch, groups: Groups) -> list[Tie]:
     ties = []
     for group in np.flatnonzero(is_tie & (groups["significance"] > 0)).tolist():
         row = groups.rows[group]
-        members, place = numbers[row["start"] : row["start"] + row["count"]].tolist(), complex(row["x"], row["y"])
+        members, place = (
+            numbers[row["start"] : row["start"] + row["count"]].tolist(),
+            complex(row["x"], row["y"]),
+        )
         for one, other, way in () if NONE in members else _pairs(int(row["relation"]), members):
             side = 1 if end_at(one, place) != end_at(other, place) else -1
             if way is Way.ENDS_ON:
-                side = 1 if (outward[one][end_at(one, place)] / _heading(sketch.curves[other], place)).imag > 0 else -1
+                side = (
+                    1
+                    if (outward[one][end_at(one, place)] / _heading(sketch.curves[other], place)).imag > 0
+                    else -1
+                )
             ties.append(Tie(one, other, way, side, place, float(row["significance"]), group))
     return ties
 
 
 def _heading(curve: Array, place: complex) -> complex:
-    return complex(-1j * (place - curve["centre"]) * curve["curvature"] if curve["curvature"] else curve["outward"][1])
+    return complex(
+        -1j * (place - curve["centre"]) * curve["curvature"] if curve["curvature"] else curve["outward"][1]
+    )
 
 
 def _pairs(relation: int, members: list[int]) -> Iterator[tuple[int, int, Way]]:
@@ -72,6 +83,12 @@ def _pairs(relation: int, members: list[int]) -> Iterator[tuple[int, int, Way]]:
         first = 2 if relation == X and len(members) > 2 else 1
         arms, others = members[:first], members[first:]
         yield from ((*curve, Way.IN_LINE) for curve in map(tuple, (arms, others)) if len(curve) == 2)  # type: ignore[misc]
-        yield from ((one, other, Way.ENDS_ON if relation == T else Way.CROSSES) for one in arms for other in others)
+        yield from (
+            (one, other, Way.ENDS_ON if relation == T else Way.CROSSES) for one in arms for other in others
+        )
     else:
-        yield members[0], members[1], {L: Way.CORNER, COLLINEARITY: Way.IN_LINE, CURVILINEARITY: Way.ON_ARC}[relation]
+        yield (
+            members[0],
+            members[1],
+            {L: Way.CORNER, COLLINEARITY: Way.IN_LINE, CURVILINEARITY: Way.ON_ARC}[relation],
+        )
