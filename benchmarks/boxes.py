@@ -18,7 +18,7 @@ class Block(NamedTuple):
 
 
 class Setting(NamedTuple):
-    """Shadows fall along `ray`. The orthographic camera leans `tilt` from straight down. Angles are radians."""
+    """Shadows fall along `ray`. The orthographic camera leans `tilt` radians from straight down."""
 
     ray: complex
     elevation: float

@@ -25,7 +25,9 @@ def run(data):
         np.stack([table[end] for end in ("x0", "y0", "x1", "y1")], axis=1) for table in map(lines, images)
     ]
     peer = line_f_measure([edge_drawing(image) for image in images], truth)
-    show("lines on urban, F", f"{line_f_measure(found, truth):.3f}", f"EdgeDrawing {peer:.3f}")
+    show(
+        "lines on urban, F", f"{line_f_measure(found, truth):.3f}", f"EdgeDrawing {peer:.3f}", "at least 0.74"
+    )
     own, unit = np.mean(
         [(seconds(lambda image=image: lines(image)), ed_seconds(image)) for image in images], axis=0
     )
@@ -33,7 +35,7 @@ def run(data):
         "lines on urban, time",
         f"{own / unit:.2f} ED, {own * 1e3:.2f} ms",
         f"{unit * 1e3:.2f} ms",
-        "at most 1 ED",
+        "at most 0.5 ED",
     )
 
     image, edges = mosaic(data, 4096), fv.load("edges")

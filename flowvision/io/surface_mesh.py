@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 
 from flowvision.engine.errors import InputError
-from flowvision.io.files import locate
+from flowvision.engine.places import locate
 
 
 def mesh_lines(surfaces: Any) -> Iterator[str]:
-    """Each surface as a closed solid that reaches down to the ground. Indices are relative, so parts add up."""
+    """Each surface as a closed solid that reaches down to the ground."""
     if missing := [name for name in ("surface", "x", "y", "z") if name not in surfaces]:
         raise InputError(f"a mesh is made from the table 'surfaces', but this has no column '{missing[0]}'")
     numbers, x, y, z = (np.asarray(surfaces[name]) for name in ("surface", "x", "y", "z"))
@@ -32,7 +32,7 @@ def mesh_lines(surfaces: Any) -> Iterator[str]:
 
 
 def write_mesh(surfaces: Any, path: str | os.PathLike[str]) -> None:
-    """Save one image's `surfaces` from `infer_3d` as an OBJ file: x right, y up and z the height, in pixels."""
+    """Save one image's `surfaces` from `infer_3d` as an OBJ file: x right, y up and z the height."""
     if not os.fspath(path).lower().endswith(".obj"):
         raise InputError(f"{path}: meshes are written as OBJ, so the name must end in .obj")
     if "image" in surfaces and len(np.unique(surfaces["image"])) > 1:

@@ -179,7 +179,7 @@ def _draw_segments(segments: Segments, overlay: Overlay) -> None:
 
 @_draw.register
 def _draw_groups(groups: Groups, overlay: Overlay) -> None:
-    """A colour for each relation, larger groups on top. Texture peaks would cover all else, so are left out."""
+    """A colour for each relation, larger groups on top. Texture peaks would cover all else."""
     assert groups.items is not None
     for row in groups.rows.take(np.argsort(groups["count"], kind="stable")):
         relation, members = row["relation"], groups.items[row["start"] : row["start"] + row["count"]]
@@ -213,7 +213,8 @@ def _draw_classes(curves: ClassedCurves, overlay: Overlay) -> None:
 @_draw.register
 def _draw_shadows(shadows: Shadows, overlay: Overlay) -> None:
     for row, end in itertools.product(shadows.rows, "01"):
-        overlay.line(*([row[f"{axis}{end}"], row[f"shadow_{axis}{end}"]] for axis in "xy"), YELLOW, 1)
+        x, y = ([row[f"{axis}{end}"], row[f"shadow_{axis}{end}"]] for axis in "xy")
+        overlay.line(x, y, YELLOW, 1)
 
 
 @_draw.register

@@ -1,3 +1,4 @@
+import itertools
 from collections import Counter
 from pathlib import Path
 
@@ -209,7 +210,8 @@ def test_arcs_of_one_circle_are_on_one_arc_in_space(graph):
 
 def test_no_light_and_no_heights_without_shadows(graph):
     tiles = [(50 + 50j + 70 * complex(*place) + 20 * SQUARE, 200) for place in np.ndindex(3, 2)]
-    for image in (blobs((300, 300)), painted((180, 250), tiles)):
+    inked = [(90 + 90j + half * SQUARE * np.exp(0.3j), grey) for half, grey in ((60, 20), (52, 150))]
+    for image in (blobs((300, 300)), painted((180, 250), tiles), painted((180, 180), inked, ground=200)):
         result = graph.run(images=image)
         assert np.isnan(result["light"].direction.item())
         assert result["shadows"].sizes["row"] == result["surfaces"].sizes["row"] == 0
@@ -245,12 +247,12 @@ def test_the_mesh_is_closed_and_has_the_blocks_volume(graph, town, cli):
         sum(
             np.linalg.det([face[0], *pair])
             for face in faces
-            for pair in zip(face[1:], face[2:], strict=False)
+            for pair in itertools.pairwise(face[1:])
         )
         / 6
     )
     assert volume == pytest.approx(sum(4 * b.half.real * b.half.imag * b.height for b in blocks), rel=0.03)
-    with pytest.raises(fv.InputError, match="must end in .obj"):
+    with pytest.raises(fv.InputError, match="written as OBJ"):
         fv.write_mesh(surfaces, "town.stl")
     with pytest.raises(fv.InputError, match="no column 'z'"):
         fv.write_mesh(surfaces.drop_vars("z"), "town.obj")

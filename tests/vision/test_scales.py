@@ -5,7 +5,9 @@ import pytest
 
 import flowvision as fv
 from flowvision.vision.curves.edges import POINT, SUBPIXEL
+from flowvision.vision.curves.stretches import line_evidence
 from flowvision.vision.curves.tracing import CHAIN
+from flowvision.vision.maths.significance import log_chance_of_fit
 from tests.scenes import assert_same
 from tests.sketches import painted, regular, segments, whole
 
@@ -61,6 +63,12 @@ def test_nothing_from_a_random_walk(random, step):
     rows["start"], rows["count"] = 500 * np.arange(200), 500
     found = fv.segment.function(fv.Chains(rows, points), scales="all")
     assert len(found) <= 200 * 10**-1.3
+
+
+def test_the_table_of_evidence_follows_the_formula(random):
+    for span, deviation in random.uniform((4, 0.5), (80, 4), (500, 2)):
+        exact = -log_chance_of_fit(span, deviation, 2.0, 2)
+        assert line_evidence(span, deviation, 2.0) == pytest.approx(exact, rel=0.01, abs=0.2)
 
 
 def test_an_occluded_disc_is_one_circle():

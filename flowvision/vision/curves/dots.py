@@ -41,7 +41,7 @@ def find_dots(
     places = points["x"] + 1j * points["y"]
     centres = np.add.reduceat(places, starts) / counts
     radii = abs(places - np.repeat(centres, counts))
-    is_round = np.minimum.reduceat(radii, starts) > ROUNDNESS * np.maximum.reduceat(radii, starts)
+    is_round = np.minimum.reduceat(radii, starts) >= ROUNDNESS * np.maximum.reduceat(radii, starts)
     dots = records(
         **{name: small[name] for name in ("ax", "ay", *dict(BOUNDS))},
         x=centres.real,

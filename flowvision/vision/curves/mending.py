@@ -66,7 +66,7 @@ def mend_chains(
 
 @kernel
 def _follow(following: Array) -> tuple[Array, Array]:
-    """All chains, run after run, and where in that order each run starts. Rings start at their first chain."""
+    """All chains, run after run, and where each run starts. Rings start at their first chain."""
     is_followed, is_seen = np.zeros(len(following), np.bool_), np.zeros(len(following), np.bool_)
     for chain in following:
         if chain != NONE:

@@ -51,7 +51,7 @@ class Segments(Table):
             (-self["curvature"] * self["length"])[:, None],
         )
         on_arc = centre + (start - centre) * np.exp(1j * sweep * shares)
-        return np.where(sweep != 0, on_arc, start + (end - start) * shares)
+        return np.where(sweep != 0, on_arc, start + (end - start) * shares)  # type: ignore[no-any-return]
 
 
 @node(split=Gather(), ordered=True)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import cmath
+import inspect
 import math
 from typing import Any, NamedTuple
 
@@ -21,12 +22,25 @@ STRETCH = np.dtype(
     + [("centre", "c16")]
 )
 FEWEST_POINTS = 4
+FEWEST_TO_SPLIT = 10  # No part of a shorter stretch could be significant.
 PART_COST = 6.0  # The evidence that a part must bring before it adds to a total.
 PRECISION = 0.5  # Pixels. A fit earns nothing by being closer than this.
 LEAST_BOW = 0.75  # Pixels. A line between rounded corners strays this far, and is no arc.
 LEAST_LINE = 3.0  # The evidence of a line of about ten pixels. Any curve is straight over less.
 CLOSER_AS_LINES = 1.5
 SPACING = 2.0  # Pixels. Smoothing makes points that are nearer than this depend on each other.
+
+
+DEVIATION_STEP = 1 / 16
+# By span in pixels, and by deviation in steps from PRECISION.
+LINE_EVIDENCE = -np.fromfunction(
+    np.vectorize(
+        lambda span, step: inspect.unwrap(log_chance_of_fit)(
+            span, PRECISION + step * DEVIATION_STEP, SPACING, 2
+        )
+    ),
+    (64, 48),
+)
 
 
 class Scale(NamedTuple):
@@ -136,6 +150,19 @@ def _choose(path: Array, scale: Scale, tree: Array, pending: Array, chosen: Arra
 
 
 @borrowing
+def line_evidence(span: float, deviation: float, spacing: float) -> float:
+    """Short stretches are looked up, since their logarithms would take a third of all the time."""
+    across = (deviation - PRECISION) / DEVIATION_STEP
+    if spacing != SPACING or span >= LINE_EVIDENCE.shape[0] - 1 or across >= LINE_EVIDENCE.shape[1] - 1:
+        return -log_chance_of_fit(span, deviation, spacing, 2)
+    row, column, total = int(span), int(across), 0.0
+    for down, weight in ((0, row + 1 - span), (1, span - row)):
+        near, far = LINE_EVIDENCE[row + down, column], LINE_EVIDENCE[row + down, column + 1]
+        total += weight * (near + (far - near) * (across - column))
+    return total
+
+
+@borrowing
 def fit(path: Array, scale: Scale, stretch: Any) -> None:
     """Set a stretch's better description, the evidence for it, and where to split it (0 for nowhere)."""
     stretch.evidence, stretch.deviation, stretch.radius, stretch.split = 0.0, 0.0, 0.0, 0
@@ -148,7 +175,8 @@ def fit(path: Array, scale: Scale, stretch: Any) -> None:
     to_left = to_right = 0.0
     leftmost = rightmost = np.uint64(stretch.first + 1)
     direction = chord * (1 / span)
-    for index in range(np.uint64(stretch.first + 1), np.uint64(stretch.last)):
+    for step in range(stretch.first + 1, stretch.last):
+        index = np.uint64(step)
         # Where the ends nearly meet, the chord has no direction to speak of.
         aside = cross(direction, path[index] - origin) if span > SPACING else length(path[index] - origin)
         leftmost, to_left = index if aside > to_left else leftmost, max(to_left, aside)
@@ -156,11 +184,11 @@ def fit(path: Array, scale: Scale, stretch: Any) -> None:
     # The best parallel to the chord runs midway between the extremes.
     stretch.deviation = (to_left - to_right) / 2
     if stretch.deviation <= scale.tolerance:
-        stretch.evidence = -log_chance_of_fit(span, max(stretch.deviation, PRECISION), scale.spacing, 2)
-    if stretch.deviation > PRECISION and count >= 2 * scale.spacing:
+        stretch.evidence = line_evidence(span, max(stretch.deviation, PRECISION), scale.spacing)
+    if stretch.deviation > PRECISION and count >= max(2 * scale.spacing, FEWEST_TO_SPLIT):
         stretch.split = leftmost if to_left >= -to_right else rightmost
-        if scale.arcs and count >= 2 * FEWEST_POINTS and stretch.deviation > LEAST_BOW:
-            _try_arc(path[stretch.first : stretch.last + 1], scale, stretch)
+    if scale.arcs and count >= max(2 * scale.spacing, 2 * FEWEST_POINTS) and stretch.deviation > LEAST_BOW:
+        _try_arc(path[stretch.first : stretch.last + 1], scale, stretch)
 
 
 @borrowing

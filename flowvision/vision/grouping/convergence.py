@@ -16,7 +16,7 @@ from flowvision.vision.maths.jit import borrowing
 from flowvision.vision.maths.significance import log_chance_of_hits, significance
 from flowvision.vision.maths.solver import cross, dot
 
-SHORTEST = 20.0  # Pixels. A shorter line points nowhere in particular.
+SHORTEST = 24.0  # Pixels. A shorter line points nowhere in particular.
 MOST_PARTNERS = 12
 DISTINCT = math.sin(math.radians(2.5))  # Lines nearer in direction, such as a bar's two edges, count once.
 FINEST_AIM = math.radians(0.4)

@@ -40,7 +40,7 @@ class Found(NamedTuple):
 
     def listed(self) -> Array:
         """The indices of all members, group after group."""
-        return self.members[spans(self.rows["start"], self.rows["count"])]  # type: ignore[no-any-return]
+        return self.members[spans(self.rows["start"], self.rows["count"])]
 
     def without_repeats(self, by_relation: bool = True) -> Found:
         """Drop a group if one more significant, by default of its own relation, has most of its members."""

@@ -66,8 +66,10 @@ def group(
     """
     if segments is None:
         segments = Segments(np.empty(0, SEGMENT))
-    if isinstance(dots, Dots):
-        segments = segments.where(~np.isin(segments.keys(), dots.keys()))  # Those are the dots' own outlines.
+    if isinstance(dots, Dots) and len(dots):
+        # A dot shares its anchor with the segments of its own outline.
+        nearest = dots.keys().take(np.searchsorted(dots.keys(), segments.keys()), mode="clip")
+        segments = segments.where(nearest != segments.keys())
     scene, least = scene_of(from_segments(segments), tile.window, reach), min_significance
     elements = scene.elements
 
@@ -108,7 +110,7 @@ def _sizes(elements: Array, sizes: Array) -> dict[int, Array]:
 
 
 def _pick_out(elements: Array, properties: dict[int, Array], least: float, found: list[Found]) -> Array:
-    """Add the texture peaks to `found`, and return copies of the elements that they set apart, in families."""
+    """Add the texture peaks to `found`, and return copies of what they set apart, in families."""
     copies = []
     for relation, values in properties.items():
         peaks, classes = find_peaks(elements, values, relation, least)
@@ -153,9 +155,9 @@ def _series(families: list[Array], window: Box, least: float) -> Found:
     series = find_series(points, window, least)
     series.rows["significance"] -= SECOND_LOOK * is_picked_out[series.member(0)]
     # One dot may be in several families, and its rows with it.
-    _, first, same = np.unique(points["middle"], return_index=True, return_inverse=True)
-    series = series.where(series.rows["significance"] >= least)
-    return series._replace(members=first[same[series.members]]).without_repeats()
+    _, first, same = np.unique(points["middle"][series.members], return_index=True, return_inverse=True)
+    series = series._replace(members=series.members[first[same]])
+    return series.where(series.rows["significance"] >= least).without_repeats()
 
 
 def _lines_through(rows: list[Found]) -> Array:

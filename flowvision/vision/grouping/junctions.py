@@ -44,7 +44,7 @@ def find_junctions(scene: Scene) -> Junctions:
     while count > len(gaps):
         meetings, gaps = np.empty((count, 2), np.int64), np.empty(count)
         count = _meetings(scene, meetings, gaps)
-    _join_ends(scene.elements, meetings.take(np.argsort(gaps[:count], kind="stable"), axis=0), ends)
+    _join_ends(scene.elements, meetings.take(np.argsort(gaps[:count]), axis=0), ends)
     _find_bars(scene, ends)
     room = room_for(len(ends), 2 * len(ends), scene.elements)
     return Junctions(filled(room, _classify(scene.elements, ends, room.rows, room.members)), ends)
@@ -52,7 +52,7 @@ def find_junctions(scene: Scene) -> Junctions:
 
 @inlined
 def _shortfall(element: Any) -> float:
-    return min(float(SHORTFALL), 0.5 * element.length)  # type: ignore[no-any-return]
+    return min(float(SHORTFALL), 0.5 * element.length)
 
 
 @inlined
@@ -71,7 +71,7 @@ def _reaches(element: Any, end: int, place: complex) -> bool:
 def _around(scene: Scene, place: complex, radius: int, before: int) -> int:
     x, y = math.floor(place.real), math.floor(place.imag)
     box = x - radius, y - radius, x + radius + 2, y + radius + 2
-    return count_touching_before(scene.index, box, before, scene.found)
+    return count_touching_before(scene.boxes, box, before, scene.found)
 
 
 @borrowing
@@ -84,11 +84,27 @@ def _meetings(scene: Scene, pairs: Array, gaps: Array) -> int:
         for b in scene.found[: _around(scene, place, math.ceil(radius), end // 2)]:
             for side in range(2):
                 offset = elements[b].ends[side] - place
-                if dot(offset, offset) <= radius**2 and elements[b].level == own.level:
+                is_near = dot(offset, offset) <= radius**2 and elements[b].level == own.level
+                if is_near and _may_meet(own, end % 2, elements[b], side):
                     if count < len(gaps):
                         pairs[count, 0], pairs[count, 1], gaps[count] = end, 2 * b + side, dot(offset, offset)
                     count += 1
     return count
+
+
+@inlined
+def _may_meet(one: Any, end: int, other: Any, side: int) -> bool:
+    """Whether the strips in which the two may find their junction overlap."""
+    for first, first_end, second, second_end in ((one, end, other, side), (other, side, one, end)):
+        back = first.outward[first_end].conjugate()
+        offset, way = (
+            (second.ends[second_end] - first.ends[first_end]) * back,
+            second.outward[second_end] * back,
+        )
+        near, far = offset.imag - OVERSHOOT * way.imag, offset.imag + _shortfall(second) * way.imag
+        if (min(near, far) > 2 * SIDESTEP) | (max(near, far) < -2 * SIDESTEP):
+            return False
+    return True
 
 
 @borrowing
@@ -179,7 +195,7 @@ def chance_on_bar(head: Any, stem: Any, bar: Any) -> float:
 @borrowing
 def chance_at_vertex(head: Any, density: float) -> float:
     """How many ends would lie so near a given one by accident."""
-    return math.pi * max(head.gap, 2 * PRECISION) ** 2 * density  # type: ignore[no-any-return]
+    return math.pi * max(head.gap, 2 * PRECISION) ** 2 * density
 
 
 @borrowing

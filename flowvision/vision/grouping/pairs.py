@@ -117,7 +117,7 @@ def _pair_with(
 
 @inlined
 def _is_remote(own: Any, other: Any, reach: int, flank: float) -> bool:
-    """A quick test that most of the surround fails: no end is near, and they neither cross nor run abreast."""
+    """A quick test, true of most: no end is near, and they neither cross nor run abreast."""
     to_start, to_end, way = other.ends[0] - own.middle, other.ends[1] - own.middle, other.outward[1]
     are_ends_far = min(dot(to_start, to_start), dot(to_end, to_end)) > (reach + own.length / 2) ** 2
     sine, aside = abs(cross(own.outward[1], way)), abs(cross(way, to_start))
@@ -131,7 +131,7 @@ def _is_remote(own: Any, other: Any, reach: int, flank: float) -> bool:
 
 @inlined
 def _angle(sine: float, shorter: Any) -> float:
-    return max(math.asin(min(sine, 1.0)), PRECISION / max(shorter.length, PRECISION))  # type: ignore[no-any-return]
+    return max(math.asin(min(sine, 1.0)), PRECISION / max(shorter.length, PRECISION))
 
 
 @borrowing

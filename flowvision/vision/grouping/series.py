@@ -1,4 +1,4 @@
-"""Points that are close, in a row, on an arc or equally spaced, among their nearest neighbours (Lowe 3.2.1)."""
+"""Neighbouring points that are close, in a row, on an arc or equally spaced (Lowe 3.2.1)."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ from flowvision.vision.maths.jit import borrowing, inlined, kernel
 from flowvision.vision.maths.significance import log_chance_of_product, significance
 from flowvision.vision.maths.solver import cross, dot, length
 
-NEIGHBOURS = 7
+NEIGHBOURS = 6
 SEEDS = 4  # A series is sought only from a point to so many of its nearest neighbours.
 FARTHEST = 256.0  # Pixels between neighbours.
 LIKELIEST = 0.5  # No step is taken that so many points would offer by accident.
@@ -47,7 +47,8 @@ def find_series(points: Array, window: Box, least: float) -> Found:
 
     places = np.stack([points["middle"].real, points["middle"].imag, points["family"] * 2 * FARTHEST], axis=1)
     tree = KDTree(places, balanced_tree=False, compact_nodes=False)
-    distances, neighbours = tree.query(places, range(2, NEIGHBOURS + 2), distance_upper_bound=FARTHEST)
+    distances, neighbours = tree.query(places, NEIGHBOURS + 1, distance_upper_bound=FARTHEST)
+    neighbours = neighbours[:, 1:].copy()
     neighbours[neighbours == len(points)] = NONE
     counts, radii = (neighbours != NONE).sum(axis=1), np.clip(distances[:, -1], PRECISION, FARTHEST)
     # The share of the neighbourhood that lies in the image is taken from the square around it.

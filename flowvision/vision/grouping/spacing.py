@@ -71,7 +71,7 @@ def _neighbours_abreast(scene: Scene, neighbours: Array, gaps: Array) -> None:
         x, y = math.floor(own.middle.real), math.floor(own.middle.imag)
         wide, high = math.ceil(reach * abs(way.imag)) + 2, math.ceil(reach * abs(way.real)) + 2
         for b in found[
-            : count_touching_before(scene.index, (x - wide, y - high, x + wide, y + high), a, found)
+            : count_touching_before(scene.boxes, (x - wide, y - high, x + wide, y + high), a, found)
         ]:
             other = elements[b]
             if (abs(cross(way, other.outward[1])) > ABREAST) | (other.length > SIMILAR * own.length):

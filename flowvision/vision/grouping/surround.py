@@ -22,7 +22,7 @@ class Scene(NamedTuple):
     """Elements, longest first, their index, room for what it finds, and the window that they are from."""
 
     elements: Array
-    index: BoxIndex
+    boxes: BoxIndex
     found: Array
     window: Box
     reach: int
@@ -35,13 +35,13 @@ def scene_of(elements: Array, window: Box, reach: int) -> Scene:
 
 @inlined
 def scale_of(element: Any, reach: int) -> float:
-    """How far to its side an element looks: farther if it is long, as its size says nothing of its distance."""
-    return max(float(reach), min(element.length, LARGEST_SCALE))  # type: ignore[no-any-return]
+    """How far to its side an element looks: farther if it is long, since scale is no evidence."""
+    return max(float(reach), min(element.length, LARGEST_SCALE))
 
 
 @borrowing
 def survey(scene: Scene, a: int) -> int:
-    """Put the longer elements of its family around `a` in `scene.found`, count them, and set `a`'s densities."""
+    """Put the longer elements like `a` around it in `scene.found`, count them, and set its densities."""
     elements, found, window = scene.elements, scene.found, scene.window
     own = elements[a]
     margin = math.ceil(SURROUND * scale_of(own, scene.reach))
@@ -51,7 +51,7 @@ def survey(scene: Scene, a: int) -> int:
         min(own.right + margin, window.right),
         min(own.bottom + margin, window.bottom),
     )
-    count = count_touching_before(scene.index, (box.left, box.top, box.right, box.bottom), a, found)
+    count = count_touching_before(scene.boxes, (box.left, box.top, box.right, box.bottom), a, found)
     kept, ends, total = 0, 0, 0.0
     for slot in range(count):
         other = elements[np.uint64(found[slot])]

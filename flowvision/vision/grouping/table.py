@@ -38,7 +38,7 @@ class Groups(Table):
     def member(self, position: int) -> Array:
         """Each group's first member (0), second (1) or last (-1)."""
         assert self.items is not None
-        return self.items.take(self["start"] + position % self["count"])
+        return self.items.take(self["start"] + position % self["count"])  # type: ignore[no-any-return]
 
     def columns(self, rows_before: int = 0) -> dict[str, Array]:
         roles = {"a": self.member(0), "b": self.member(-1)}
@@ -53,7 +53,7 @@ class Groups(Table):
 
 
 class Members(Table):
-    """A row for each member of each `group`, in order: its ends, and its `length`, `curvature`, `cx`, `cy`."""
+    """A row for each member of each `group`, in order: its ends, `length`, `curvature`, `cx`, `cy`."""
 
     def columns(self, rows_before: int = 0) -> dict[str, Array]:
         members = self.compact().items

@@ -30,12 +30,13 @@ BLUNTEST = math.sin(math.radians(25))
 GRAZING = math.sin(math.radians(10))  # An edge so near the direction of the light casts no shadow of its own.
 ALIKE = math.radians(6)
 EXIT = 0.6  # A step from dark to bright, of this share of a shadow's contrast, is too strong to lie in it.
+MISS = 2.5  # Pixels by which a corner's ray may miss its shadow.
 MOST_RAYS = 400  # For each cell.
 
 
 class Rays(Table):
     """Virtual lines from a corner at `x`, `y` to a like corner at `to_x`, `to_y`, with their `significance`
-    and the `contrast` of the supposed shadow."""
+    and the `contrast` of the supposed shadow. `is_whole` if an edge's other end has its shadow too."""
 
 
 @node(split=Cells(lambda longest_shadow: SPAN + longest_shadow))
@@ -85,6 +86,8 @@ def pair_corners(segments: Segments, *, longest_shadow: LongestShadow = 200.0, t
     ]
     best = best[np.argsort(-strengths[best], kind="stable")[:MOST_RAYS]]
     start, end = places[caster[best]], places[shadow[best]]
+    far_ends = sketch.tips.ravel()[arms ^ 1]
+    misses = abs(far_ends[shadow[best]] - far_ends[caster[best]] - (end - start)[:, None])
     return Rays.at(
         start.real,
         start.imag,
@@ -92,6 +95,7 @@ def pair_corners(segments: Segments, *, longest_shadow: LongestShadow = 200.0, t
         to_y=end.imag,
         significance=strengths[best],
         contrast=contrasts[best],
+        is_whole=(casts[best] & (misses < MISS)).any(axis=1),
     )
 
 
@@ -104,7 +108,7 @@ def _stay_dark(scene: Scene, starts: Array, ends: Array, ways: Array, contrasts:
         start, end = starts[index] + inwards, ends[index] + inwards
         left, top = math.floor(min(start.real, end.real)), math.floor(min(start.imag, end.imag))
         box = left, top, math.ceil(max(start.real, end.real)) + 1, math.ceil(max(start.imag, end.imag)) + 1
-        near = scene.found[: count_touching_before(scene.index, box, len(scene.elements), scene.found)]
+        near = scene.found[: count_touching_before(scene.boxes, box, len(scene.elements), scene.found)]
         stays[index] = not leaves_shadow(scene.elements, near, start, end, contrasts[index])
     return stays
 

@@ -140,7 +140,7 @@ def _parallels(sketch: Sketch, groups: Groups) -> dict[int, list[int]]:
 
 def _verdicts(beliefs: Beliefs) -> Array:
     verdicts = np.zeros((len(beliefs.sides), 3))
-    for curve in np.flatnonzero(beliefs.weights.any(axis=1)):
+    for curve in np.flatnonzero(beliefs.weights.any(axis=1)).tolist():
         verdicts[curve] = beliefs.verdict(curve)
     kinds, weights, against = verdicts.T
     sides = np.sign(beliefs.sides).astype(np.int64) * (kinds == EDGE)

@@ -22,13 +22,14 @@ MISS = 1.0  # Pixels by which a ray may miss its shadow,
 AIM = math.radians(1.5)  # and its angle beside that.
 CONVERGENCE_GAIN = 1.3  # A point has one more freedom than a direction, and must explain this much more.
 FEWEST_TO_CONVERGE = 4
+UNRIVALLED = 0.55  # The share of all weight that a light needs if it has few rays.
 
 
 @dataclass(frozen=True, eq=False)
 class Light(Value):
     """Shadows fall in `direction`, in degrees, or if the rays converge, towards (`sense` 1) or away from
-    (-1) the point `x`, `y`. All are NaN if no light was found. So many `rays` agree, with this `significance`;
-    their shadows typically have this `contrast`."""
+    (-1) the point `x`, `y`. All are NaN if no light was found. So many `rays` agree, with this
+    `significance`; their shadows typically have this `contrast`."""
 
     direction: float = math.nan
     x: float = math.nan
@@ -47,7 +48,7 @@ class Light(Value):
         if not self.sense:
             return np.full(places.shape, cmath.rect(1, -math.radians(self.direction)))
         offsets = complex(self.x, self.y) - places
-        return self.sense * offsets / np.maximum(abs(offsets), 1e-9)  # type: ignore[no-any-return]
+        return self.sense * offsets / np.maximum(abs(offsets), 1e-9)
 
     def columns(self) -> dict[str, Array]:
         return as_columns(vars(self))
@@ -96,7 +97,7 @@ class _Votes:
     def __init__(self, rays: Rays) -> None:
         self.starts, self.strengths = rays["x"] + 1j * rays["y"], rays["significance"]
         self.steps = rays["to_x"] + 1j * rays["to_y"] - self.starts
-        self.contrasts = rays["contrast"]
+        self.contrasts, self.is_whole = rays["contrast"], rays["is_whole"]
         self.tolerances = AIM + MISS / abs(self.steps)
         self.shadows = np.unique(self.starts + self.steps, return_inverse=True)[1]
         # The foot of a wall may pass for its shadow, but is fainter.
@@ -138,7 +139,11 @@ class _Votes:
             return light
         chance = float(self.tolerances.mean()) / math.pi
         together = log_chance_of_hits(float(len(agreeing) - free), float(count - free), chance)
-        alone = -float(self.strengths[agreeing].max())
+        # Inked outlines and frames make striking pairs too, but in all directions.
+        everything = self.weights[np.unique(self.shadows, return_index=True)[1]].sum()
+        is_confirmed = len(agreeing) > free or self.is_whole[agreeing].any()
+        is_unrivalled = is_confirmed and self.score(light) > UNRIVALLED * everything
+        alone = -float(self.strengths[agreeing].max()) if is_unrivalled else 0.0
         strength = max(significance(together, 2.0 * count**free), significance(alone, 2.0 * count))
         contrast = float(np.median(self.contrasts[agreeing]))
         return replace(light, rays=len(agreeing), significance=strength, contrast=contrast)

@@ -11,7 +11,7 @@ from flowvision.engine.values import Array
 from flowvision.vision.grouping.elements import locate, meeting
 from flowvision.vision.grouping.junctions import NONE
 from flowvision.vision.grouping.surround import Scene
-from flowvision.vision.inference.space.corners import SHORTEST_ARM, SHORTEST_SHADOW, leaves_shadow
+from flowvision.vision.inference.space.corners import MISS, SHORTEST_ARM, SHORTEST_SHADOW, leaves_shadow
 from flowvision.vision.inference.space.light import Light
 from flowvision.vision.inference.space.sketch import Sketch
 from flowvision.vision.maths.jit import borrowing
@@ -22,18 +22,10 @@ from flowvision.vision.maths.spatial import count_touching_before
 # Two points of the `caster`, `starts`, have their shadows `lengths` away. `side` is the side of the caster
 # that faces the light, 1 for its left, and `sine` that of its angle with the ray.
 PAIRING = np.dtype(
-    [
-        ("caster", "i8"),
-        ("shadow", "i8"),
-        ("side", "i8"),
-        ("significance", "f8"),
-        ("sine", "f8"),
-        ("ray", "c16"),
-    ]
-    + [("starts", "c16", (2,)), ("lengths", "f8", (2,))]
+    [(name, "i8") for name in ("caster", "shadow", "side")]
+    + [("significance", "f8"), ("sine", "f8"), ("ray", "c16"), ("starts", "c16", 2), ("lengths", "f8", 2)]
 )
-MISS = 2.5  # Pixels by which a corner's ray may miss its shadow,
-AIM = 0.02  # and the share of its length beside that.
+AIM = 0.02  # The share of its length by which a ray may miss, beside MISS.
 FAINTEST = 0.4  # Of the contrast of the shadows that revealed the light. What is fainter is no shadow.
 SHALLOWEST = math.sin(math.radians(18))  # Nearer the ray, any two lines side by side would pair.
 STEEPEST = math.sin(math.radians(35))  # Between a sloping edge and its shadow.
@@ -70,7 +62,7 @@ def _pair(scene: Scene, tips: Array, rays: Array, longest: float, scratch: Array
             shadow.right + max(x, 0),
             shadow.bottom + max(y, 0),
         )
-        near = scene.found[: count_touching_before(scene.index, box, len(curves), scene.found)]
+        near = scene.found[: count_touching_before(scene.boxes, box, len(curves), scene.found)]
         for other in near:
             caster, best.significance = curves[other], pairings[number].significance
             if (

@@ -52,7 +52,7 @@ def run_on(scene: Scene, ends: Array) -> None:
         origin, way, nearest = end.place, own.outward[index % 2], min(own.length, FARTHEST_RUN)
         x, y, radius = math.floor(origin.real), math.floor(origin.imag), math.ceil(nearest) + 2
         box = x - radius, y - radius, x + radius, y + radius
-        for other in scene.found[: count_touching_before(scene.index, box, len(curves), scene.found)]:
+        for other in scene.found[: count_touching_before(scene.boxes, box, len(curves), scene.found)]:
             for side in range(2 * (other != index // 2)):
                 vertex = ends[2 * other + side].vertex
                 offset = (ends[vertex].place - origin) * way.conjugate()

@@ -13,6 +13,7 @@ from flowvision.vision.inference.space.sketch import Sketch
 
 LEAST_SEEN = 0.75  # The share of an outline that curves must supply.
 LEAST_CASTING = 0.1  # The share of it that must cast shadows, or the face is only a gap between things.
+SOLID, SOLID_IF_OPEN = 0.5, 0.75
 ARC_STEP = 0.15  # Radians between the corners that stand for an arc.
 UNLEVEL = 2.0  # Pixels of shadow, beside a tenth of it, by which a surface must depart from level to slope.
 MOST_STOREYS = 8
@@ -38,8 +39,16 @@ class Surface:
         offsets = self.outline - self.centre
         return float((offsets * np.roll(offsets, -1).conj()).imag.sum() / 2)
 
+    def is_solid(self, share: float) -> bool:
+        """Whether it fills so much of its convex hull. The ground between things sprawls."""
+        from scipy.spatial import ConvexHull
+
+        return self.area > 1 and bool(
+            self.area >= share * ConvexHull(self.outline.view(float).reshape(-1, 2)).volume
+        )
+
     def height_at(self, places: Array) -> Array:
-        return self.height + ((places - self.centre) * self.gradient.conjugate()).real  # type: ignore[no-any-return]
+        return self.height + ((places - self.centre) * self.gradient.conjugate()).real
 
 
 class Outlines:
@@ -76,7 +85,9 @@ class Outlines:
         for sides in options:
             gaps = abs(self.sides["place"][sides ^ 1] - np.roll(self.sides["place"][sides], -1)).sum()
             seen = self.lengths[sides].sum()
-            if seen >= LEAST_SEEN * (seen + gaps) and Surface(sides, self.outline(sides)).area > seen:
+            if seen >= LEAST_SEEN * (seen + gaps) and Surface(sides, self.outline(sides)).is_solid(
+                SOLID_IF_OPEN
+            ):
                 return sides
         return None
 
@@ -126,7 +137,7 @@ def find_surfaces(outlines: Outlines, pairings: Array, parallels: dict[int, list
         is_casting = np.isin(outlines.sides["element"][surface.sides], pairings["caster"][surface.pairings])
         return bool(np.average(is_casting, weights=outlines.lengths[surface.sides]) >= LEAST_CASTING)
 
-    return list(filter(casts_enough, surfaces))
+    return [surface for surface in surfaces if casts_enough(surface) and surface.is_solid(SOLID)]
 
 
 def raise_surfaces(surfaces: list[Surface], pairings: Array) -> Array:
@@ -152,7 +163,7 @@ def raise_surfaces(surfaces: list[Surface], pairings: Array) -> Array:
             )
         if (heights == before).all():
             break
-    return heights  # type: ignore[no-any-return]
+    return heights
 
 
 def _fit_height(surface: Surface, pairings: Array, heights: Array) -> None:

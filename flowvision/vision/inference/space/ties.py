@@ -82,7 +82,7 @@ def _pairs(relation: int, members: list[int]) -> Iterator[tuple[int, int, Way]]:
         # A curve that runs through the junction is one member, or two that are next to each other.
         first = 2 if relation == X and len(members) > 2 else 1
         arms, others = members[:first], members[first:]
-        yield from ((*curve, Way.IN_LINE) for curve in map(tuple, (arms, others)) if len(curve) == 2)  # type: ignore[misc]
+        yield from ((*curve, Way.IN_LINE) for curve in map(tuple, (arms, others)) if len(curve) == 2)
         yield from (
             (one, other, Way.ENDS_ON if relation == T else Way.CROSSES) for one in arms for other in others
         )
