@@ -213,7 +213,7 @@ def test_no_light_and_no_heights_without_shadows(graph):
     inked = [(90 + 90j + half * SQUARE * np.exp(0.3j), grey) for half, grey in ((60, 20), (52, 150))]
     for image in (blobs((300, 300)), painted((180, 250), tiles), painted((180, 180), inked, ground=200)):
         result = graph.run(images=image)
-        assert np.isnan(result["light"].direction.item())
+        assert result["light"].rays.item() == 0
         assert result["shadows"].sizes["row"] == result["surfaces"].sizes["row"] == 0
 
 
@@ -244,12 +244,7 @@ def test_the_mesh_is_closed_and_has_the_blocks_volume(graph, town, cli):
     edges = Counter((face[index - 1], face[index]) for face in faces for index in range(len(face)))
     assert all(count == edges[end, start] == 1 for (start, end), count in list(edges.items()))
     volume = (
-        sum(
-            np.linalg.det([face[0], *pair])
-            for face in faces
-            for pair in itertools.pairwise(face[1:])
-        )
-        / 6
+        sum(np.linalg.det([face[0], *pair]) for face in faces for pair in itertools.pairwise(face[1:])) / 6
     )
     assert volume == pytest.approx(sum(4 * b.half.real * b.half.imag * b.height for b in blocks), rel=0.03)
     with pytest.raises(fv.InputError, match="written as OBJ"):

@@ -68,8 +68,10 @@ def group(
         segments = Segments(np.empty(0, SEGMENT))
     if isinstance(dots, Dots) and len(dots):
         # A dot shares its anchor with the segments of its own outline.
-        nearest = dots.keys().take(np.searchsorted(dots.keys(), segments.keys()), mode="clip")
-        segments = segments.where(nearest != segments.keys())
+        dot = dots.take(np.searchsorted(dots.keys(), segments.keys()).clip(max=len(dots) - 1))
+        segments = segments.where(
+            (dot.keys() != segments.keys()) | (segments["length"] ** 2 > 20 * dot["area"])
+        )
     scene, least = scene_of(from_segments(segments), tile.window, reach), min_significance
     elements = scene.elements
 

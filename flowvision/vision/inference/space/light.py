@@ -22,6 +22,7 @@ MISS = 1.0  # Pixels by which a ray may miss its shadow,
 AIM = math.radians(1.5)  # and its angle beside that.
 CONVERGENCE_GAIN = 1.3  # A point has one more freedom than a direction, and must explain this much more.
 FEWEST_TO_CONVERGE = 4
+ONE_SIDED = 0.3
 UNRIVALLED = 0.55  # The share of all weight that a light needs if it has few rays.
 
 
@@ -81,7 +82,9 @@ def find_light(
         pairs = itertools.combinations(range(min(len(votes.steps), MOST_CROSSINGS)), 2)
         point_light = votes.best([votes.crossing(np.array(pair)) for pair in pairs])
         is_better = votes.score(point_light) > CONVERGENCE_GAIN * votes.score(light)
-        if is_better and len(votes.agreeing(point_light)) >= FEWEST_TO_CONVERGE:
+        steps = votes.steps[votes.agreeing(point_light)]
+        # A frame's corners point away from its middle, as if a lamp hung above that.
+        if is_better and len(steps) >= FEWEST_TO_CONVERGE and abs(np.mean(steps / abs(steps))) > ONE_SIDED:
             light = point_light
     light = votes.described(light)
     return light if light.significance >= min_significance else Light()
