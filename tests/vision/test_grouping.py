@@ -220,7 +220,7 @@ def test_the_same_pair_means_less_in_a_crowd(random):
     pair = [(190 + 200j, 198 + 200j), (170 + 203j, 230 + 203j)]
 
     def significance(ends):
-        return only(groups_of(ends, min_significance=-3), "parallelism", a_x0=190, b_x0=170).significance
+        return only(groups_of(ends, min_significance=-3.0), "parallelism", a_x0=190, b_x0=170).significance
 
     assert significance(pair) > significance([*pair, *random_segments(random, 600, 400)]) + 1
 

@@ -28,7 +28,7 @@ def town():
 def inferred(ends, side=600, **light):
     """The tables for traced lines, which have no contrast to go by."""
     lines, tile = segments(ends), whole(side)
-    groups = fv.group.function(lines, min_junction_significance=0, tile=tile)
+    groups = fv.group.function(lines, min_junction_significance=0.0, tile=tile)
     light = fv.find_light.function(fv.pair_corners.function(lines, tile=tile), **light)
     tables = fv.infer_3d.function(lines, groups, light, tile=tile)._asdict()
     return {"light": light} | {name: pd.DataFrame(table.columns()) for name, table in tables.items()}

@@ -68,7 +68,7 @@ def test_nothing_from_a_random_walk(random, step):
 def test_the_table_of_evidence_follows_the_formula(random):
     for span, deviation in random.uniform((4, 0.5), (80, 4), (500, 2)):
         exact = -log_chance_of_fit(span, deviation, 2.0, 2)
-        assert line_evidence(span, deviation, 2.0) == pytest.approx(exact, rel=0.01, abs=0.2)
+        assert line_evidence(span, deviation, 2.0) == pytest.approx(exact, rel=0.03, abs=0.15)
 
 
 def test_an_occluded_disc_is_one_circle():

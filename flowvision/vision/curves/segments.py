@@ -84,7 +84,7 @@ def segment(
         while (count := other_scales(*arguments, rows)) < 0:
             rows = np.empty(2 * len(rows), SEGMENT)
         found = Segments.merge([found, Segments(rows.take(np.arange(count)))])
-    return found.where(found["length"] >= min_length)
+    return found.where((found["length"] >= min_length) & (found["length"] > 0))
 
 
 @borrowing

@@ -108,7 +108,7 @@ class _Votes:
 
     def agreeing(self, light: Light) -> Array:
         """A shadow has one caster, so counts once."""
-        rays = np.flatnonzero(abs(np.angle(self.steps / light.ray_at(self.starts))) < self.tolerances)
+        rays = np.flatnonzero(abs(np.angle(self.steps * light.ray_at(self.starts).conj())) < self.tolerances)
         return rays[np.unique(self.shadows[rays], return_index=True)[1]]
 
     def score(self, light: Light) -> float:
