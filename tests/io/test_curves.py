@@ -84,8 +84,9 @@ def test_the_edges_of_one_run_are_the_curves_of_another(cli):
     assert list(pd.read_csv("second/groups.csv").query("relation == 'closure'").members) == [5]
 
 
-def test_no_curves(graph):
-    result = graph.run(images=written("empty.svg", '<svg xmlns="http://www.w3.org/2000/svg"/>'))
+@pytest.mark.parametrize("text", ['<svg xmlns="http://www.w3.org/2000/svg"/>', "curve,x,y\n"])
+def test_no_curves(graph, text):
+    result = graph.run(images=written("empty.svg", text))
     assert result["curves"].sizes["row"] == result["groups"].sizes["row"] == 0
 
 

@@ -69,13 +69,15 @@ class Traced(Document):
     @classmethod
     def _of_table(cls, table: Any) -> Self:
         roles = curve_roles(table.keys())
+        if {"x", "y"} <= roles.keys() and not len(table[roles["x"]]):
+            return cls.of([])
         if {"x", "y", "x1", "y1"} <= roles.keys():
             ends = np.stack([_numbers(table[roles[role]]) for role in ("x", "y", "x1", "y1")], axis=1)
             return cls(ends.view(complex).ravel(), np.full(len(ends), 2))
         if roles.keys() != {"x", "y", "id"}:
             raise InputError(f"curves need {LAYOUTS}; these have {', '.join(map(str, table.keys()))}")
         names = np.asarray(table[roles["id"]]).astype(str)
-        firsts = np.flatnonzero(np.r_[len(names) > 0, names[1:] != names[:-1]])
+        firsts = np.flatnonzero(np.r_[True, names[1:] != names[:-1]])
         distinct, runs = np.unique(names[firsts], return_counts=True)
         if (runs > 1).any():
             raise InputError(f"the rows of curve '{distinct[runs.argmax()]}' must follow one another")
