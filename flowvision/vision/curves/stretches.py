@@ -22,7 +22,6 @@ STRETCH = np.dtype(
     + [("centre", "c16")]
 )
 FEWEST_POINTS = 4
-FEWEST_TO_SPLIT = 10  # No part of a shorter stretch could be significant.
 PART_COST = 6.0  # The evidence that a part must bring before it adds to a total.
 PRECISION = 0.5  # Pixels. A fit earns nothing by being closer than this.
 LEAST_BOW = 0.75  # Pixels. A line between rounded corners strays this far, and is no arc.
@@ -185,7 +184,7 @@ def fit(path: Array, scale: Scale, stretch: Any) -> None:
     stretch.deviation = (to_left - to_right) / 2
     if stretch.deviation <= scale.tolerance:
         stretch.evidence = line_evidence(span, max(stretch.deviation, PRECISION), scale.spacing)
-    if stretch.deviation > PRECISION and count >= max(2 * scale.spacing, FEWEST_TO_SPLIT):
+    if stretch.deviation > PRECISION and count >= 2 * scale.spacing:
         stretch.split = leftmost if to_left >= -to_right else rightmost
     if scale.arcs and count >= max(2 * scale.spacing, 2 * FEWEST_POINTS) and stretch.deviation > LEAST_BOW:
         _try_arc(path[stretch.first : stretch.last + 1], scale, stretch)
