@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 import cv2
 
-from benchmarks import curves, geometry, matchers, points, recognition, regions, scale
+from benchmarks import curves, geometry, matchers, organisation, points, recognition, regions, scale
 
 SUITES = {
     "regions": regions.run,
@@ -14,6 +14,8 @@ SUITES = {
     "vanishing": geometry.vanishing,
     "drawings": geometry.drawings,
     "accidents": geometry.accidents,
+    "groups": organisation.groups,
+    "heights": organisation.heights,
     "parts": recognition.parts,
     "libraries": recognition.libraries,
     "fresh": recognition.fresh,

@@ -5,7 +5,7 @@ from .engine.errors import FlowvisionError, GraphError, InputError, StorageError
 from .engine.items import UnusableModelsError
 from .engine.lazy import Lazy, placeholder
 from .engine.node import node, param
-from .engine.patterns import Fragments, Gather, InOrder, Local, PerObject, Reduce, Stitch, Whole
+from .engine.patterns import Cells, Fragments, Gather, InOrder, Local, PerObject, Reduce, Stitch, Whole
 from .engine.rasters import Image, Labels, Mask, Template
 from .engine.tables import Labelled, Table, records
 from .engine.values import Value
@@ -13,10 +13,16 @@ from .graph import Graph, load
 from .io.images import read
 from .io.models.finding import read_models
 from .io.models.model import Model
+from .io.surface_mesh import write_mesh
 from .vision.curves.chains import Chains, link_edges
+from .vision.curves.dots import Dots, find_dots
 from .vision.curves.edges import EdgePoints, detect_edges
+from .vision.curves.mending import mend_chains
+from .vision.curves.merging import merge_segments
 from .vision.curves.segments import Segments, segment
-from .vision.grouping.pairs import Groups, group
+from .vision.curves.traced import Traced, follow_curves
+from .vision.grouping.groups import group
+from .vision.grouping.table import Groups, Members, list_members
 from .vision.inference.drawings.bodies import Bodies, find_bodies
 from .vision.inference.drawings.building import keep_buildable
 from .vision.inference.drawings.catalogue import junction_catalogue
@@ -44,6 +50,11 @@ from .vision.inference.planes.perspective import (
     vanishing_point_of_direction,
 )
 from .vision.inference.planes.vanishing import Directions, find_directions
+from .vision.inference.space.corners import Rays, pair_corners
+from .vision.inference.space.infer import infer_3d
+from .vision.inference.space.light import Light, find_light
+from .vision.inference.space.relations import Relations
+from .vision.inference.space.tables import ClassedCurves, Evidences, Shadows, Surfaces
 from .vision.matching.features import Features, find_features
 from .vision.matching.hypotheses import Hypotheses
 from .vision.matching.index import ModelIndex, index_models, voting_levels

@@ -50,7 +50,9 @@ def ready(name):
     )
 
 
-@pytest.fixture(scope="module", params=[name for name in ready_graphs() if name != "find_points"])
+@pytest.fixture(
+    scope="module", params=[name for name in ready_graphs() if name not in ("find_points", "traced")]
+)
 def graph(request):
     return ready(request.param)
 

@@ -27,9 +27,11 @@ from flowvision.engine.run import Run
 from flowvision.engine.sweep import Variant
 from flowvision.io.images import short_names
 from flowvision.io.rasters import write_raster
+from flowvision.io.surface_mesh import mesh_lines
 from flowvision.io.tables import TABLE_WRITERS, Columns, CsvWriter, row_count
 from flowvision.views.overlay import Thumbnail, thumbnail
 from flowvision.views.report import SHOWN_IMAGES, Preview, render_report
+from flowvision.vision.inference.space.tables import Surfaces
 from flowvision.vision.verification.align import Crops
 
 FORMAT_VERSION = 1
@@ -135,7 +137,8 @@ class Folder:
                 for name in names
             }
             sources = [next(iter(item.values())) for item in run.items.get(IMAGES, ())]
-            self._write_images(run, tables, rasters, short_names(sources) if rasters or cropped else [])
+            has_files = rasters or cropped or any(blueprint.kind(each.ref) is Surfaces for each in tables)
+            self._write_images(run, tables, rasters, short_names(sources) if has_files else [])
             for variant in self.variants:
                 if not blueprint.axes[variant.ref.name] and variant in rasters:
                     write_raster(
@@ -219,7 +222,10 @@ class Folder:
         stem: str = "all",
     ) -> Iterator[Columns]:
         """Write each block, and hand on its columns."""
+        mesh: list[str] | None = None
         for block, columns in labelled_columns(blocks, image, variant):
+            if isinstance(block, Surfaces):
+                mesh = [*(mesh or ()), *mesh_lines(columns)]
             if isinstance(block, Crops):
                 columns = write_crops(block, columns, self.draft, _place(variant, stem))
             self.writers[variant.output].add(columns)
@@ -227,3 +233,5 @@ class Folder:
             if preview:
                 preview.add(variant.output, block, columns)
             yield columns
+        if mesh is not None:
+            self._write_text(f"{_place(variant, stem)}.obj", "".join(mesh))

@@ -10,9 +10,11 @@ from typing import Any, NamedTuple
 from flowvision.engine.documents import Document, DocumentSource, HeldDocument
 from flowvision.engine.errors import InputError
 from flowvision.engine.sources import Source
+from flowvision.io.curves import parse_curves
 from flowvision.io.files import File, reading
 from flowvision.io.images import as_entries, short_names, sources_in
 from flowvision.io.points import parse_points
+from flowvision.vision.curves.traced import Traced
 from flowvision.vision.points.sets import Points
 
 
@@ -23,7 +25,10 @@ class Format(NamedTuple):
     parse: Callable[[bytes], Any]
 
 
-FORMATS: dict[type[Document], Format] = {Points: Format((".csv", ".tsv"), parse_points)}
+FORMATS: dict[type[Document], Format] = {
+    Points: Format((".csv", ".tsv"), parse_points),
+    Traced: Format((".svg", ".csv", ".tsv"), parse_curves),
+}
 
 
 def _format_of(kind: type[Document]) -> Format:

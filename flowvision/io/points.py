@@ -8,7 +8,7 @@ import itertools
 import json
 import math
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 import numpy as np
 
@@ -21,17 +21,18 @@ DELIMITERS = "\t;|, "
 SAMPLE_LINES = 20
 SUMMARIES = ("total", "sum", "mean", "average")
 REMEDY = "name the columns x and y in a first line"
+Roles = Callable[[Iterable[str]], dict[str, str]]
 Row = tuple[int, list[str]]  # A line's number and its cells.
 
 
-def parse_points(content: bytes) -> dict[str, Array]:
+def parse_points(content: bytes, roles_of: Roles = column_roles) -> dict[str, Array]:
     """The columns that `Points.of` knows, by name."""
     try:
         text = content.decode(json.detect_encoding(content))
         rows, delimiter = _split(text)
     except (UnicodeDecodeError, csv.Error):
         raise InputError("this is not a table in UTF-8 text; save it as CSV UTF-8") from None
-    names, rows = _header_and_body(rows)
+    names, rows = _header_and_body(rows, roles_of)
     for line, cells in rows:
         if any(cells[len(names) :]):
             raise InputError(
@@ -39,7 +40,7 @@ def parse_points(content: bytes) -> dict[str, Array]:
                 "if the numbers have decimal commas, separate the cells with semicolons"
             )
     columns = {}
-    for role, name in column_roles(names).items():
+    for role, name in roles_of(names).items():
         place = names.index(name)
         column = [(line, cells[place] if place < len(cells) else "") for line, cells in rows]
         if role == "id" and column and column[-1][1].lower() in SUMMARIES:
@@ -66,14 +67,14 @@ def _rows(lines: Iterable[str], delimiter: str) -> list[Row]:
     return [(line, cells) for line, cells in rows if any(cells)]
 
 
-def _header_and_body(rows: list[Row]) -> tuple[list[str], list[Row]]:
+def _header_and_body(rows: list[Row], roles_of: Roles) -> tuple[list[str], list[Row]]:
     """Titles and comments may stand above the header, which may itself be a comment, as NumPy writes it."""
     body = [row for row in rows if not _is_comment(row[1])]
     for line, cells in rows:
         if _is_data(cells):
             break
         names = [cells[0].lstrip("# "), *cells[1:]] if cells[0] != "#" else cells[1:]
-        if {"x", "y"} <= column_roles(names).keys():
+        if {"x", "y"} <= roles_of(names).keys():
             return names, [row for row in body if row[0] > line]
     if not body:
         raise InputError(f"the file is empty; for a scene without points, {REMEDY}")

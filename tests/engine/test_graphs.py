@@ -118,7 +118,8 @@ def test_a_graph_file_saved_on_windows():
 
 def test_python_and_toml_build_the_same_graph_and_share_the_cache(tmp_path):
     image = blobs((80, 80))
-    lines = fv.segment(fv.link_edges(fv.detect_edges(image, sigma=1.5)), arcs=False)
+    chains = fv.link_edges(fv.detect_edges(image, sigma=1.5, low=0.045), high=0.05, min_points=10)
+    lines = fv.segment(chains, arcs=False)
     built = fv.Graph({"lines": lines}).run(cache=tmp_path)
     loaded = fv.load("lines").run(images=image, sigma=1.5, cache=tmp_path)
     assert_same(built, loaded)

@@ -69,17 +69,32 @@ class _Shape(NamedTuple):
     is_page_sized: bool
 
 
-def read_svg(content: bytes) -> Drawing:
+def _shapes_in(content: bytes) -> tuple[list[_Shape], Any, tuple[float, float]]:
     try:
         root = ElementTree.fromstring(content.lstrip())
     except ElementTree.ParseError as error:
         raise InputError(f"not a valid SVG file: {error}") from None
     if _tag(root) != "svg":
         raise InputError(f"not an SVG file: it holds <{_tag(root)}>")
-    page, (x_unit, y_unit) = _page(root)
+    page, units = _page(root)
     shapes = list(_Walk(root).children(root, INHERITED, svgelements.Matrix(), page, 0))
     if root.get("viewBox"):
         shapes = [shape for shape in shapes if _meets(shape, page)]
+    return shapes, page, units
+
+
+def read_svg_paths(content: bytes) -> list[Array]:
+    """Every path as it is drawn, in user units. Only a fill that has no stroke closes an open one."""
+    shapes, page, _ = _shapes_in(content)
+    return [
+        path if shape.is_stroked else np.append(path, path[0])
+        for shape in shapes[len(shapes) > 1 and _is_backdrop(shapes[0], page) :]
+        for path in shape.paths
+    ]
+
+
+def read_svg(content: bytes) -> Drawing:
+    shapes, page, (x_unit, y_unit) = _shapes_in(content)
     drawing = _without_colours(shapes, page)
 
     def scaled(paths: list[Array]) -> list[Array]:

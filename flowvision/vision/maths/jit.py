@@ -69,6 +69,14 @@ def inlined(function: Function) -> Function:
     return _compile(function, no_cfunc_wrapper=True, forceinline=True)
 
 
+def borrowing(function: Function) -> Function:
+    """A kernel that neither makes nor returns an array, and so need not count references to its arguments.
+
+    Counting is atomic, and can take a third of the time of a kernel that passes arrays to others.
+    """
+    return _compile(function, no_cfunc_wrapper=True, _nrt=False)
+
+
 @contextmanager
 def announcing_compilation(announce: Callable[[], None]) -> Iterator[None]:
     """Call `announce` once if a kernel has to be compiled, so that the wait is explained."""
