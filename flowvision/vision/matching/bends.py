@@ -7,7 +7,7 @@ import numpy as np
 from flowvision.engine.values import Array
 from flowvision.vision.curves.edges import position, squared_contrast
 from flowvision.vision.curves.tracing import AHEAD, NONE
-from flowvision.vision.maths.jit import inlined, kernel
+from flowvision.vision.maths.jit import borrowing, inlined, kernel
 from flowvision.vision.maths.solver import cross, dot, length
 
 # `chord` leads from the edge point `point` to the far end. `turns` are the pieces' angles to it.
@@ -21,7 +21,7 @@ STRAIGHT = 0.992
 SPARSENESS = 5  # One edge point in so many starts a bend.
 
 
-@kernel
+@borrowing
 def measure_bend(path: Array, piece: float, turns: Array) -> complex:
     """The chord of the bend at the start of a path, or 0 if it has none. Fills `turns`."""
     knot, walked, count, last = path[0], 0.0, 0, 0j

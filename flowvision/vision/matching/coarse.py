@@ -9,7 +9,7 @@ from flowvision.engine.boxes import Box
 from flowvision.engine.values import Array
 from flowvision.vision.matching.features import EDGE_FEATURE, place_of
 from flowvision.vision.matching.views import ALLOW, twist
-from flowvision.vision.maths.jit import inlined, kernel
+from flowvision.vision.maths.jit import borrowing, inlined, kernel
 from flowvision.vision.maths.pose import SIMILARITY, Pose, add_line_match, arm_to, normal_at, step_pose
 from flowvision.vision.maths.solver import dot, length, robust_weight
 
@@ -113,7 +113,7 @@ def _is_allowed(view: Any, pose: Pose, contrast: int) -> bool:
     return bool(abs(twist(phase - view.phase, view.turns)) <= view.play + ANGLE_SLACK)
 
 
-@kernel
+@borrowing
 def fit_coarsely(
     scene: EdgeMap,
     outline: Array,

@@ -48,6 +48,7 @@ PROBE_SIGMA = 1.3  # About the smoothing of a probe.
 # A level shows a drawn part's detail unless the next finer one shows this many times as much outline.
 LOST_DETAIL, MOST_REFINEMENTS = 1.35, 2
 NEARLY, WHOLLY = 0.9, 0.996  # The shares of an outline that a symmetry must preserve.
+NARROW_END = 6.0  # Pixels.
 SLENDER = 0.1  # A model slides if less than this share of its edges faces along it.
 
 
@@ -112,13 +113,14 @@ class Describer:
         sets = {FINE: calibrated(fine, MOST_POINTS[FINE]), EXACT: calibrated(exact, MOST_POINTS[EXACT])}
         if min(len(coarse.points), len(sets[FINE])) < FEWEST_POINTS:
             return None
+        sets[ENDS], view["slide"] = _ends(exact)
+        sets[EXACT] = join_records([sets[EXACT][: MOST_POINTS[EXACT] - len(sets[ENDS])], sets[ENDS]])
         measure_drift(sets[EXACT], exact.picture)
         picture, half_band = fine.picture, math.log(view["most_scale"] / self.scale)
         sets[INNER] = inner_points(sets[FINE], picture, MOST_POINTS[INNER])
         sets[SPARSE] = spread_out(sets[FINE], np.ones(len(sets[FINE])), MOST_POINTS[SPARSE])
         sets[PARTNERS] = coarse.points[:: len(coarse.points) // MOST_POINTS[PARTNERS] + 1].copy()
         sets[COARSE] = spread_out(coarse.points, coarse.weights, MOST_POINTS[COARSE])
-        sets[ENDS], view["slide"] = _ends(exact)
         landmarks, view["steadiness"], view["ampleness"] = landmarks_of(
             self.original, self.warp, picture, half_band
         )
@@ -161,9 +163,15 @@ def _ends(exact: Outline) -> tuple[Array, complex]:
     usual = complex(axes.mean())
     if (1 - abs(usual)) / 2 > SLENDER:
         return exact.points[:0], 0j
-    is_end = (axes * usual.conjugate()).real < -0.5 * abs(usual)
-    ends = Outline(exact.points[is_end], exact.picture, np.ones(is_end.sum()))
-    return calibrated(ends, MOST_POINTS[ENDS]), 1j * (usual / abs(usual)) ** 0.5
+    along, points = 1j * (usual / abs(usual)) ** 0.5, []
+    for outwards in (along, -along):
+        end = exact.points[(exact.points["normal"] * outwards.conjugate()).real > 0.7]
+        if len(end) and np.ptp((end["place"] * along.conjugate()).imag) * exact.picture.zoom < NARROW_END:
+            # A probe sees so narrow an end square only in its very middle.
+            end["place"], end["normal"] = end["place"].mean(), outwards
+        points.append(end)
+    ends = join_records(points)
+    return calibrated(Outline(ends, exact.picture, np.ones(len(ends))), MOST_POINTS[ENDS]), along
 
 
 def _telling(outline: Outline, centre: complex, order: int, pixel: float, most: int) -> Array:

@@ -15,7 +15,7 @@ from flowvision.vision.matching.coarse import TURN, EdgeMap, angle_of, fit_coars
 from flowvision.vision.matching.hashing import Buckets, entries_under, fill_buckets, winner
 from flowvision.vision.matching.hypotheses import HYPOTHESIS, agree, pose_of, record, with_room
 from flowvision.vision.matching.views import BASES, COARSE, PARTNERS, points_of
-from flowvision.vision.maths.jit import inlined, kernel
+from flowvision.vision.maths.jit import borrowing, inlined, kernel
 from flowvision.vision.maths.pose import PROJECTIVE, similar_pose, zoomed
 from flowvision.vision.maths.solver import length
 
@@ -34,6 +34,7 @@ PARTNER_CELL, BASIS_CELL = 3, 7
 BLOCK = 5 * BASIS_CELL
 SETTLED_SUPPORT, ROUGHLY = 0.7, 2.5
 EDGE_REACH = FARTHEST + PARTNER_CELL + BASIS_CELL
+VOTE = 8  # In a ballot box.
 FEWEST_VOTES = 4
 LEAST_TURNOUT = 0.2
 
@@ -42,12 +43,14 @@ class EdgeTable(NamedTuple):
     """The views that edge points vote for at one level. Their bases are numbered through, from `first_bases`.
 
     Adding the length bin of the scene's pair to an entry gives the ballot box of that basis at the scale
-    that the pair implies.
+    that the pair implies. A box that has fewer votes to expect gets a head start; else the middle of a
+    repeating pattern would always beat its edge.
     """
 
     views: Array
     first_bases: Array
-    partners: Array
+    expected: Array
+    head_starts: Array
     buckets: Buckets
     spread: int
 
@@ -122,7 +125,15 @@ def edge_table(views: Array, points: Array, members: Array) -> EdgeTable:
         partners.append(in_reach)
         first_bases.append(first_bases[-1] + len(bases))
     buckets = fill_buckets(np.concatenate(keys), np.concatenate(slots), KEYS)
-    return EdgeTable(members, np.array(first_bases), np.concatenate(partners), buckets, spread)
+    expected = (
+        np.outer(np.concatenate(partners), SCALE_STEP ** np.arange(-spread, spread + 1)).ravel()
+        / PARTNER_CELL
+    )
+    # Each view's own greatest, so that no shard's other views have a say in the rounding.
+    boxes = np.array(first_bases) * (2 * spread + 1)
+    greatest = np.repeat(np.maximum.reduceat(expected, boxes[:-1]), np.diff(boxes))
+    head_starts = (VOTE * LEAST_TURNOUT * (greatest - expected)).astype(np.uint16)
+    return EdgeTable(members, np.array(first_bases), expected, head_starts, buckets, spread)
 
 
 @kernel
@@ -146,7 +157,7 @@ def _strongest_per_cell(scene: EdgeMap, size: int) -> tuple[Array, Array, int, i
     return chosen[:count], winners, left, top
 
 
-@kernel
+@borrowing
 def _cast_votes(
     basis: Any, cells: tuple[Array, Array, int, int], table: EdgeTable, baselines: Array, ballots: Array
 ) -> None:
@@ -178,7 +189,7 @@ def _cast_votes(
                 key += length_bin + SCALE_SPREAD
                 first, end = entries_under(offsets, key - table.spread, key + table.spread)
                 for slot in range(first, end):
-                    ballots[reverse, np.uint64(slots[slot] + length_bin)] += np.uint16(1)
+                    ballots[reverse, np.uint64(slots[slot] + length_bin)] += np.uint16(VOTE)
 
 
 @kernel
@@ -197,13 +208,15 @@ def vote_by_edges(
     found, count, room = np.empty(64, HYPOTHESIS), 0, np.zeros(PROJECTIVE * (PROJECTIVE + 1))
     # The last good pose in each block, which further bases there need not fit again. Blocks are fixed in the
     # image and taken whole, so that no tiling matters.
+    head_starts = table.head_starts
     first_block, side = scene.left // BLOCK, BLOCK << level
     settled = np.zeros((scene.nearest.shape[1] // BLOCK + 2, len(table.views), 2), np.int64)
     for basis in _strongest_per_cell(scene, BASIS_CELL)[0]:
         x, y, left, top = basis.x << level, basis.y << level, basis.x // BLOCK * side, basis.y // BLOCK * side
         if not (core.left - side < left < core.right and core.top - side < top < core.bottom):
             continue
-        ballots[:] = 0
+        for box in range(len(head_starts)):
+            ballots[0, box] = ballots[1, box] = head_starts[box]
         _cast_votes(basis, cells, table, baselines, ballots)
         found = with_room(found, count + 2 * len(table.views))
         for member in range(len(table.views)):
@@ -211,7 +224,10 @@ def vote_by_edges(
             for reverse in range(2):
                 votes, box = winner(ballots[reverse], first * scales, table.first_bases[member + 1] * scales)
                 zoom = SCALE_STEP ** (box % scales - table.spread)
-                expected = table.partners[first + box // scales] * zoom / PARTNER_CELL
+                expected, votes = (
+                    table.expected[first * scales + box],
+                    (votes - head_starts[first * scales + box]) // VOTE,
+                )
                 if votes < FEWEST_VOTES + LEAST_TURNOUT * expected:
                     continue
                 contrast, matched = 1 - 2 * reverse, points_of(view, points, BASES)[box // scales]

@@ -16,7 +16,7 @@ from flowvision.vision.matching.hashing import fill_buckets
 from flowvision.vision.matching.hypotheses import HYPOTHESIS, record, with_room
 from flowvision.vision.matching.views import ALLOW, MOST_POINTS, SPARSE, points_of
 from flowvision.vision.matching.words import KEYS, keys_of, look_up
-from flowvision.vision.maths.jit import inlined, kernel
+from flowvision.vision.maths.jit import borrowing, inlined, kernel
 from flowvision.vision.maths.pose import PROJECTIVE, similar_pose
 from flowvision.vision.maths.solver import dot, length
 
@@ -135,7 +135,7 @@ def _pose_of(group: Any, entry: Any, zoom: float) -> tuple[complex, complex]:
     return shift, group.chord * entry.per_chord * zoom
 
 
-@kernel
+@borrowing
 def _poll(
     groups: Array,
     zoom: float,

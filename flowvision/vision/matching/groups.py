@@ -16,7 +16,7 @@ from flowvision.vision.matching.coarse import angle_of
 from flowvision.vision.matching.features import BEND_FEATURE, CORNER_FEATURE, OPENING_STEP, place_of
 from flowvision.vision.matching.views import FINE, points_of
 from flowvision.vision.matching.words import PLAY, word_of
-from flowvision.vision.maths.jit import inlined, kernel
+from flowvision.vision.maths.jit import borrowing, inlined, kernel
 from flowvision.vision.maths.solver import dot, length
 
 # The families of words: pairs whose corners are unlike or alike in being bright inside, and bends.
@@ -93,7 +93,7 @@ def model_pairs(views: Array, members: Array, landmarks: Array) -> tuple[Array, 
     return words[:count], groups[:count]
 
 
-@kernel
+@borrowing
 def _path_from(outline: Array, start: int, way: int, gap: float, path: Array) -> int:
     """Follow a contour from one of its points, around its end if it is closed."""
     index, path[0] = start, outline[start].place
@@ -144,7 +144,7 @@ def model_bends(views: Array, members: Array, points: Array) -> tuple[Array, Arr
     return words[:count], groups[:count]
 
 
-@kernel
+@borrowing
 def _partners_of(corners: Array, number: int, level: int, partners: Array, distances: Array) -> int:
     """Fills `partners`, nearest first. The corners are in raster order, so the search spreads by rows."""
     basis, count, limit = corners[number], 0, FARTHEST**2

@@ -21,7 +21,7 @@ from flowvision.vision.matching.probe import (
     sample,
 )
 from flowvision.vision.matching.views import Warp
-from flowvision.vision.maths.jit import inlined, kernel
+from flowvision.vision.maths.jit import borrowing, inlined, kernel
 from flowvision.vision.maths.solver import cross, dot, length
 from flowvision.vision.pixels.pyramid import Level, as_floats, grey_levels, pyramid
 
@@ -278,7 +278,7 @@ def hull_of(places: Array) -> Array:
 HULL_NORMALS = np.exp(2j * np.pi * np.arange(HULL_SIDES) / HULL_SIDES)
 
 
-@kernel
+@borrowing
 def is_in_hull(hull: Array, place: complex, margin: float) -> bool:
     for side in range(HULL_SIDES):  # noqa: SIM110
         if dot(HULL_NORMALS[side], place) > hull[side] - margin:

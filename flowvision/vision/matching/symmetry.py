@@ -6,7 +6,7 @@ import math
 import numpy as np
 
 from flowvision.engine.values import Array
-from flowvision.vision.maths.jit import kernel
+from flowvision.vision.maths.jit import borrowing, kernel
 from flowvision.vision.maths.solver import cross, dot
 
 HIGHEST_TRIED = 36  # A higher order must show as a ripple of the outline.
@@ -17,7 +17,7 @@ SAMPLES = 600
 SAME_DIRECTION = math.cos(math.radians(28))  # At a corner, one point and the next differ by this much.
 
 
-@kernel
+@borrowing
 def lies_on(outline: Array, place: complex, normal: complex, across: float, along: float) -> bool:
     for point in outline:
         offset = place - point.place
@@ -27,7 +27,7 @@ def lies_on(outline: Array, place: complex, normal: complex, across: float, alon
     return False
 
 
-@kernel
+@borrowing
 def _has_order(outline: Array, order: int, pixel: float, share: float) -> bool:
     sample = outline[:: len(outline) // SAMPLES + 1]
     # A small turn hardly moves anything, so large multiples of it are tried too.

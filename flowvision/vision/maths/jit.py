@@ -61,7 +61,8 @@ def _compile(function: Function, **options: Any) -> Function:
 
 
 def kernel(function: Function) -> Function:
-    return _compile(function, no_cfunc_wrapper=True)
+    # Left unsaid, `_nrt` would be inherited from whichever kernel first calls this one.
+    return _compile(function, no_cfunc_wrapper=True, _nrt=True)
 
 
 def inlined(function: Function) -> Function:

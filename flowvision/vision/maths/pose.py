@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from flowvision.engine.values import Array
-from flowvision.vision.maths.jit import inlined, kernel
+from flowvision.vision.maths.jit import borrowing, inlined
 from flowvision.vision.maths.solver import add_equation, cross, dot, length, solve_damped
 
 # The unknowns, in order. A class of transforms is named by how many of them it has.
@@ -88,7 +88,7 @@ def _within(vector: complex, limit: float) -> complex:
     return vector * (limit / max(length(vector), limit))
 
 
-@kernel
+@borrowing
 def step_pose(
     equations: Array, pose: Pose, radius: float, scales: tuple[float, float], most_swell: float
 ) -> Pose:

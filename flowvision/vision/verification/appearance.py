@@ -7,7 +7,7 @@ import numpy as np
 
 from flowvision.engine.values import Array
 from flowvision.vision.matching.probe import patch_at
-from flowvision.vision.maths.jit import kernel
+from flowvision.vision.maths.jit import borrowing, kernel
 from flowvision.vision.maths.pose import Pose, arm_to, zoomed
 from flowvision.vision.maths.solver import length
 from flowvision.vision.verification import fit
@@ -30,7 +30,7 @@ HIDING = np.array(
 )
 
 
-@kernel
+@borrowing
 def _correlation(inner: Array, greys: Array, hidden: complex, radius: float) -> float:
     """Of the model's greys with the image's, over the points outside a disc."""
     count = own = seen = own_squares = seen_squares = products = 0.0

@@ -17,7 +17,7 @@ from flowvision.vision.matching.probe import (
     probe,
 )
 from flowvision.vision.matching.views import ALLOW, EXACT, MOST_POINTS
-from flowvision.vision.maths.jit import inlined, kernel
+from flowvision.vision.maths.jit import borrowing, inlined, kernel
 from flowvision.vision.maths.pose import Pose, add_line_match, arm_to, normal_at, step_pose, zoomed
 from flowvision.vision.maths.solver import length, robust_weight
 from flowvision.vision.pixels.pyramid import Level
@@ -63,7 +63,7 @@ def scene_for(pixels: Level, level: int, hypothesis: Any, unknowns: int) -> Scen
     )
 
 
-@kernel
+@borrowing
 def read_edges(scene: Scene, points: Array, stride: int, pose: Pose, reach: int, aside: float) -> None:
     """Probe every `stride`-th point of a posed model, moved `aside` pixels along its normal."""
     pose, sites, count = zoomed(pose, 0.5**scene.level), scene.sites, -(-len(points) // stride)
@@ -82,7 +82,7 @@ def is_in_place(reading: Any, distance: float) -> bool:
     )
 
 
-@kernel
+@borrowing
 def gain_of(scene: Scene, points: Array, stride: int, distance: float) -> float:
     """The scene's contrast over the template's, over the points that fit. Roots tame the outliers."""
     total, count = 0.0, 0
@@ -95,7 +95,7 @@ def gain_of(scene: Scene, points: Array, stride: int, distance: float) -> float:
     return (total / count) ** 2 if count else math.inf
 
 
-@kernel
+@borrowing
 def count_matches(scene: Scene, points: Array, stride: int, gain: float) -> int:
     count = 0
     for index in range(0, len(points), stride):
@@ -106,7 +106,7 @@ def count_matches(scene: Scene, points: Array, stride: int, gain: float) -> int:
     return count
 
 
-@kernel
+@borrowing
 def add_readings(scene: Scene, points: Array, stride: int, view: Any, pose: Pose, limit: float) -> float:
     """Fill the equations from the edges found within `limit`. Returns the share of the points that have
     one."""
@@ -129,7 +129,7 @@ def add_readings(scene: Scene, points: Array, stride: int, view: Any, pose: Pose
     return used / max(counted, 1)
 
 
-@kernel
+@borrowing
 def refine(scene: Scene, points: Array, stride: int, view: Any, pose: Pose, reach: int) -> tuple[float, Pose]:
     """One Newton step towards the edges within `reach`. Also returns the share of points that found one."""
     read_edges(scene, points, stride, pose, reach, 0.0)

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from flowvision.engine.values import Array
-from flowvision.vision.matching.probe import MATCH_DISTANCE, MATCH_SKEW
+from flowvision.vision.matching.probe import MATCH_DISTANCE, MATCH_SKEW, WIDEST_REACH
 from flowvision.vision.matching.symmetry import CIRCLE
 from flowvision.vision.matching.views import twist
-from flowvision.vision.maths.jit import inlined, kernel
+from flowvision.vision.maths.jit import borrowing, inlined, kernel
 from flowvision.vision.maths.pose import (
     ANGLE,
     DAMPING,
@@ -26,7 +26,6 @@ from flowvision.vision.maths.solver import dot, length, solve_damped
 from flowvision.vision.verification import fit
 
 SHARP_SHARE = 0.4
-FLAW_REACH = 3
 CLEAN_SKEW = 0.12
 MOST_BLUR = 2.5  # The variance, in square pixels, by which a scene's may differ from its template's.
 HELD = 1e9  # The damping of an unknown that the search fixes.
@@ -47,7 +46,7 @@ def _hold_fixed(equations: Array, view: Any) -> None:
     equations[ANGLE, ANGLE] += HELD * (view.play == 0 or view.symmetry == CIRCLE)
 
 
-@kernel
+@borrowing
 def _allow_for_blur(readings: Array, outline: Array) -> None:
     """Take from the offsets what the best-fitting blur explains."""
     products, squares = 0.0, 1e-3
@@ -71,7 +70,7 @@ def polish(scene: fit.Scene, outline: Array, view: Any, pose: Pose, row: Any) ->
     if scene.level < view.fine_level:
         share, nearer = fit.refine(scene, outline, 4, view, pose, 2)
     if share > SHARP_SHARE:
-        fit.read_edges(scene, outline, 1, nearer, FLAW_REACH, 0.0)
+        fit.read_edges(scene, outline, 1, nearer, WIDEST_REACH, 0.0)
         _allow_for_blur(scene.readings, outline)
         share, polished = (
             fit.add_readings(scene, outline, 1, view, nearer, MATCH_DISTANCE),
@@ -79,7 +78,7 @@ def polish(scene: fit.Scene, outline: Array, view: Any, pose: Pose, row: Any) ->
         )
         if share > SHARP_SHARE:
             # Only the coarser level reaches far, but only this one sees small flaws.
-            far = row.deviation if row.deviation > (FLAW_REACH - 0.5) * 2**scene.level else 0.0
+            far = row.deviation if row.deviation > (WIDEST_REACH - 0.5) * 2**scene.level else 0.0
             measure_fit(scene, outline, view, nearer, row)
             row.deviation = max(row.deviation, far)
             return polished
@@ -129,7 +128,7 @@ def measure_fit(scene: fit.Scene, outline: Array, view: Any, pose: Pose, row: An
     equations[:] = 0
 
 
-@kernel
+@borrowing
 def _largest_deviation(scene: fit.Scene, outline: Array, pose: Pose) -> float:
     """The farthest, in full-size pixels, that a clean edge, or two neighbouring ones, lie from their
     place."""

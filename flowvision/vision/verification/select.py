@@ -14,7 +14,7 @@ from flowvision.vision.matching import controls
 from flowvision.vision.matching.index import ModelIndex
 from flowvision.vision.matching.outline import HULL_SIDES, hull_of, is_in_hull
 from flowvision.vision.matching.symmetry import CIRCLE
-from flowvision.vision.maths.jit import kernel
+from flowvision.vision.maths.jit import borrowing, kernel
 from flowvision.vision.maths.spatial import BoxIndex, find_touching, index_boxes
 from flowvision.vision.verification.score import MATCHED
 from flowvision.vision.verification.verify import CANDIDATE, Candidates
@@ -115,7 +115,7 @@ def _overlap(one: Any, other: Any, evidence: Array) -> float:
     return largest
 
 
-@kernel
+@borrowing
 def _explains(better: Any, worse: Any, evidence: Array) -> bool:
     """Whether most of the edges that support one candidate lie on the other's outline."""
     outline, support = (

@@ -10,7 +10,7 @@ from flowvision.vision.matching.hypotheses import BOX_SLACK
 from flowvision.vision.matching.probe import MATCH_DISTANCE
 from flowvision.vision.matching.symmetry import CIRCLE
 from flowvision.vision.matching.views import ENDS, FINE, KEYED, TELLTALE, points_of, twist
-from flowvision.vision.maths.jit import inlined, kernel
+from flowvision.vision.maths.jit import borrowing, inlined, kernel
 from flowvision.vision.maths.pose import SIMILARITY, Pose, spun
 from flowvision.vision.maths.solver import length
 from flowvision.vision.verification import fit
@@ -36,7 +36,7 @@ def _turned_upright(view: Any, pose: Pose) -> tuple[bool, Pose]:
     )
 
 
-@kernel
+@borrowing
 def _best_of(
     scene: fit.Scene,
     points: Array,
@@ -68,7 +68,7 @@ def _best_of(
     return best_pose
 
 
-@kernel
+@borrowing
 def _best_turn(
     scene: fit.Scene, points: Array, view: Any, pose: Pose, gain: float, order: int, kept: int
 ) -> Pose:
@@ -111,6 +111,7 @@ def settle(
         pose = _best_turn(
             sharp, points_of(view, points, KEYED), view, pose, gain, view.fine_turns + 0, view.symmetry + 0
         )
+    _, pose = fit.refine(scene, outline, 1, view, _turned_upright(view, pose)[1], 2)
     if view.slide != 0:
         pixel, scale = SEARCH_STEP * 2.0**sharp.level, length(pose.turn)
         count = 2 * math.ceil((BOX_SLACK - 1) * view.radius * scale / pixel) + 1
@@ -124,5 +125,4 @@ def settle(
             view.slide * pose.turn * (pixel / scale),
             count,
         )
-    _, pose = fit.refine(scene, outline, 1, view, _turned_upright(view, pose)[1], 2)
     return _turned_upright(view, pose)[0], pose
