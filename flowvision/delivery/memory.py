@@ -116,10 +116,10 @@ def _dataset(parts: list[Part]) -> xarray.Dataset:
     )
     variables = {name: xarray.Variable("row", column, fastpath=True) for name, column in columns.items()}
     swept = list(columns)[len(columns) - len(parts[0][1].choice) :]
-    coordinates = {name: variables.pop(name) for name in swept}
     if isinstance(parts[0][2], Crops):
         variables["pixels"] = xarray.Variable(("row", "v", "u"), stack_crops([value for *_, value in parts]))
-    return xarray.Dataset(variables, coordinates)
+    # The constructor would align and copy every column, which takes as long as the search of a small frame.
+    return xarray.Dataset._construct_direct(variables, set(swept))
 
 
 def _raster_array(pixels: Any, frame: Box, name: str) -> xarray.DataArray:

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import flowvision as fv
+from flowvision.cli.graph_command import _fill_switches
 from tests.scenes import save
 
 # An image's first two pixels say how many nuts it holds, and how many overloads.
@@ -94,3 +95,9 @@ def test_from_python(inspect):
 def test_overloads_are_said_plainly_and_are_not_counted_as_parts(inspect):
     save("busy.png", np.array([[1, 4]], np.uint8))
     assert "reached its work bound in 4 places" in inspect("busy.png", "--expect", "nut=1")
+
+
+def test_a_switch_needs_no_value():
+    arguments = ["--mirror", "--out", "x", "--mirror", "false", "--mirror", "scenes/", "--mirror"]
+    filled = ["--mirror=true", "--out", "x", "--mirror", "false", "--mirror=true", "scenes/", "--mirror=true"]
+    assert _fill_switches(arguments, {"--mirror"}) == filled

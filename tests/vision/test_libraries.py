@@ -93,6 +93,8 @@ def test_learned_statistics_save_verifications_and_keep_the_detections(find, mod
     ("text", "message"),
     [
         ("a,b\n1,2\n", "needs the columns"),
+        ("", "no rows"),
+        ("version,evidence,value,verified,rejected\n1,LEAD,a,1,1\n", "no evidence"),
         ("version,evidence,value,verified,rejected\n2,model,a,1,1\n", "format version 2"),
         ("version,evidence,value,verified,rejected\n1,model,a,-1,1\n", "greater than or equal to 0"),
     ],

@@ -81,7 +81,7 @@ class Describer:
         return self._traced(level, SIGMA if level else LENS_SIGMA)
 
     def _perimeter(self, level: int) -> float:
-        return float(_spacings(self._traced(level, PROBE_SIGMA).points).sum()) * 2**level / self.scale
+        return float(_spacings(self._traced(level, PROBE_SIGMA).points).sum() * 2**level / self.scale)
 
     @property
     def finest_level(self) -> int:
@@ -189,9 +189,9 @@ def _fill_in_symmetry(
     view, spacings = views[0], _spacings(fine.points)
     coarse_pixel, pixel = 1 / coarse.picture.zoom, 1 / fine.picture.zoom
     centre = complex(fine.points["place"].astype(complex) @ spacings / spacings.sum())
-    if (turns := symmetry.order_of(_about(coarse.points, centre), coarse_pixel, NEARLY)) > 1:
+    if (turns := symmetry.rough_order_of(_about(coarse.points, centre), coarse_pixel, NEARLY)) > 1:
         centre += symmetry.centre_of_turning(_about(fine.points, centre), turns, pixel)
-        turns = symmetry.order_of(_about(coarse.points, centre), coarse_pixel, NEARLY)
+        turns = symmetry.rough_order_of(_about(coarse.points, centre), coarse_pixel, NEARLY)
     fine_turns = symmetry.order_of(_about(fine.points, centre), pixel, NEARLY)
     order = symmetry.order_of(_about(exact.points, centre), pixel, WHOLLY) if fine_turns > 1 else 1
     view["turns"], view["fine_turns"], view["symmetry"] = turns, fine_turns, order

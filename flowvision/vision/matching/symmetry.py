@@ -59,6 +59,12 @@ def _ripples(outline: Array) -> int:
     return int(np.argmax(amplitudes > 0.7 * amplitudes.max())) + 2 if amplitudes.max() > LEAST_RIPPLE else 0
 
 
+def rough_order_of(outline: Array, pixel: float, share: float) -> int:
+    """As `order_of`, but an outline that is roughly round counts as a circle."""
+    order = _highest_order(outline, pixel, share)
+    return CIRCLE if order >= ROUNDISH else order
+
+
 def order_of(outline: Array, pixel: float, share: float) -> int:
     """The highest order under which `share` of an outline's points stay within a `pixel` of it."""
     order = _highest_order(outline, pixel, share)
