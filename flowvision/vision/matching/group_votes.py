@@ -33,8 +33,9 @@ DIRECTION_PLAY = 1.5
 FIXED = 12  # Bits after the point.
 SCALE_PLAY = 1.07
 TURNOUT = 0.9  # Of the support that the coarse fit will ask for.
-# A bend is entered if its bin holds at most so many of the whole library's, or is among its view's rarest.
-CROWD, RAREST = 300, 24
+# A group is entered if its bin holds at most so many of the whole library's, or is among its view's rarest.
+PAIR_CROWD, RAREST_PAIRS = 130, 55
+BEND_CROWD, RAREST_BENDS = 300, 24
 
 
 class GroupTable(NamedTuple):
@@ -47,30 +48,34 @@ class GroupTable(NamedTuple):
     most_matches: int  # Of one look-up.
 
 
-def group_table(views: Array, points: Array, landmarks: Array, level: int, is_own: Array) -> GroupTable:
-    """For the views of one shard. Which bends are rare follows from the whole library."""
-    at_level = views["fine_level"] == level
-    words, groups = model_pairs(views, np.flatnonzero(views["by_corners"] & at_level & is_own), landmarks)
-    bent = np.flatnonzero(views["by_bends"] & at_level)
-    bend_words, bends = model_bends(views, bent, points)
-    keys, owners = keys_of(bend_words), bends["view"]
+def _rare(listed: tuple[Array, Array], crowd: float, rarest: int, is_own: Array) -> tuple[Array, Array]:
+    """A shard's groups whose bin holds at most a `crowd` of the library's, or that are a view's `rarest`."""
+    words, groups = listed
+    keys, owners = keys_of(words), groups["view"]
     crowds = np.bincount(keys)[keys]
-    order = np.lexsort((crowds, owners))
+    is_rare = crowds <= crowd
+    if not is_rare.all():
+        order = np.argsort((owners.astype(np.int64) << 32) + crowds, kind="stable")
+        is_rare[order[np.arange(len(order)) - np.searchsorted(owners, owners) < rarest]] = True
+    kept = np.flatnonzero(is_rare & is_own[owners])
+    return words.take(kept), groups.take(kept)
+
+
+def group_table(views: Array, points: Array, landmarks: Array, level: int, is_own: Array) -> GroupTable:
+    """For the views of one shard. Which groups are rare follows from the whole library."""
+    paired, bent = (
+        np.flatnonzero(views[kind] & (views["fine_level"] == level)) for kind in ("by_corners", "by_bends")
+    )
     # The slants of one model crowd the same bins.
-    slants = max(len(bent) / max(len(np.unique(views["model"][bent])), 1) / 2, 1)
-    is_rare = (np.arange(len(order)) - np.searchsorted(owners, owners) < RAREST) | (
-        crowds[order] <= CROWD * math.sqrt(slants)
+    slants = math.sqrt(max(len(paired) / len(np.unique(views["model"][paired])) / 2, 1))
+    pair_words, pairs = _rare(
+        model_pairs(views, paired, landmarks), PAIR_CROWD * slants, RAREST_PAIRS, is_own
     )
-    kept = np.sort(order[is_rare & is_own[owners]])
-    words, groups = np.concatenate([words, bend_words[kept]]), join_records([groups, bends.take(kept)])
+    bend_words, bends = _rare(model_bends(views, bent, points), BEND_CROWD * slants, RAREST_BENDS, is_own)
+    words, groups = np.concatenate([pair_words, bend_words]), join_records([pairs, bends])
     offsets, order = fill_buckets(keys_of(words), np.arange(len(words), dtype=np.uint32), KEYS)
-    return GroupTable(
-        offsets,
-        words.take(order),
-        groups.take(order),
-        _stencils(views, points),
-        min(32 * int(np.diff(offsets).max()), len(words)),
-    )
+    most_matches = min(32 * int(np.diff(offsets).max()), len(words))
+    return GroupTable(offsets, words.take(order), groups.take(order), _stencils(views, points), most_matches)
 
 
 @kernel

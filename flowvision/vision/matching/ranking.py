@@ -139,7 +139,7 @@ def rank_hypotheses(
     statistics: Statistics = None,
     max_work: Annotated[
         float, param("With statistics: the verifications that one detection is worth", gt=0)
-    ] = 300,
+    ] = 3000,
     max_per_cell: Annotated[
         int, param("The most hypotheses verified in an area of a few objects", ge=1)
     ] = 1500,
