@@ -49,12 +49,21 @@ def _cache_folder(module: str) -> str | None:
     return str(folder) if os.access(folder, os.W_OK) else None
 
 
+def _ignore_literals(compiled: Any) -> None:
+    """Numba would compile a kernel anew for each constant that another kernel passes to it."""
+    if typed := getattr(compiled, "get_call_template", None):
+        compiled.get_call_template = lambda given, named: typed(
+            tuple(map(numba.types.unliteral, given)), named
+        )
+
+
 def _compile(function: Function, **options: Any) -> Function:
     folder = _cache_folder(function.__module__)
     users_folder = vars(numba.config)["CACHE_DIR"]
     vars(numba.config)["CACHE_DIR"] = folder or users_folder
     try:
         compiled = numba.njit(nogil=True, cache=folder is not None, error_model="numpy", **options)(function)
+        _ignore_literals(compiled)
         return cast(Function, compiled)
     finally:
         vars(numba.config)["CACHE_DIR"] = users_folder
