@@ -18,6 +18,7 @@ from flowvision.engine.boxes import Box
 from flowvision.engine.errors import InputError, unknown
 from flowvision.engine.node import param
 from flowvision.engine.values import Array, Value
+from flowvision.vision.maths.lens import LENS_SIZE
 
 UNDISTORTION_STEPS = 20
 Number = Annotated[float, pydantic.Field(strict=True, allow_inf_nan=False)]
@@ -93,6 +94,13 @@ class Camera(Value):
     @property
     def matrix(self) -> Array:
         return np.array([[self.fx, 0, self.cx], [0, self.fy, self.cy], [0, 0, 1]])
+
+    @property
+    def lens(self) -> Array:
+        """The camera as kernels take it."""
+        lens = np.zeros(LENS_SIZE)
+        lens[: 4 + len(self.distortion)] = self.fx, self.fy, self.cx, self.cy, *self.distortion
+        return lens
 
     def check_covers(self, frame: Box) -> None:
         """A smaller frame passes, since it may be a window of the right image."""
