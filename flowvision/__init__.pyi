@@ -60,7 +60,7 @@ from .vision.matching.hypotheses import Hypotheses
 from .vision.matching.index import ModelIndex, index_models, voting_levels
 from .vision.matching.ranking import Overloads, find_overloads, rank_hypotheses
 from .vision.matching.shapes import Shape, describe_model
-from .vision.matching.vote import hash_vote, merge_hypotheses
+from .vision.matching.vote import merge_hypotheses
 from .vision.maths.camera import Camera
 from .vision.maths.gradient_space import (
     angle_on_plane,
@@ -93,10 +93,19 @@ from .vision.points.scene import PointScene, survey_points
 from .vision.points.select import point_overloads, select_points
 from .vision.points.sets import PointModel, Points, table_points
 from .vision.points.vote import point_neighbourhoods, vote_points
+from .vision.solids.cues import Cues, find_cues
+from .vision.solids.describe import Solid, describe_solid
+from .vision.solids.index import SolidIndex, index_solids
+from .vision.solids.mesh import Mesh
+from .vision.solids.results import Poses, VisibleEdges
+from .vision.solids.select import select_poses
+from .vision.solids.verify import Fits
+from .vision.solids.vote import Proposals
+from .vision.stages import hash_vote, verify
 from .vision.verification.align import Crops, align
 from .vision.verification.counts import Cutoffs, find_cutoffs, keep_best
 from .vision.verification.learning import RankingStatistics, count_evidence, learn_ranking
 from .vision.verification.select import Detections, select
-from .vision.verification.verify import Candidates, verify
+from .vision.verification.verify import Candidates
 
 __version__: str

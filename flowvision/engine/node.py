@@ -7,7 +7,7 @@ import importlib
 import inspect
 import types
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, Any, Literal, Union, get_args, get_origin, get_type_hints, overload
 
 import pydantic
@@ -122,6 +122,7 @@ class Node:
     outputs: dict[str, Any]
     returned: Any
     tile_argument: str | None
+    variants: tuple[Node, ...] = ()
 
     @property
     def op(self) -> str:
@@ -163,6 +164,8 @@ class Node:
 
     def connect(self, given: Mapping[str, Any], name: str | None = None) -> Call:
         """Check what is given against the declaration, and fill in the defaults."""
+        if self.variants:
+            return max(self.variants, key=lambda variant: variant._suits(given)).connect(given, name)
         try:
             for key in given.keys() - self.arguments.keys():
                 raise GraphError(unknown("port or parameter", key, self.arguments))
@@ -173,6 +176,12 @@ class Node:
             where = f"node '{name}' ({self.op})" if name else self.op
             raise GraphError(f"{where}: {error}") from None
         return Call(self, checked, name)
+
+    def _suits(self, given: Mapping[str, Any]) -> int:
+        wired = {key: value for key, value in given.items() if isinstance(value, Lazy)}
+        return sum(
+            fits(wired[key].kind, self.arguments[key].kind) for key in wired.keys() & self.arguments.keys()
+        )
 
     def check(self, name: str, value: Any) -> Any:
         """The value for one argument: a lazy value of the right type, or a validated constant."""
@@ -197,6 +206,13 @@ class Node:
                 f"{type_name(value.kind)}; connect something that gives {type_name(argument.kind)}"
             )
         return value
+
+
+def either(first: Node, *others: Node) -> Node:
+    """One op for several nodes with the same name and ports. The types that it is given choose among them."""
+    joint = replace(first, variants=(first, *others))
+    vars(joint).update({key: value for key, value in vars(first).items() if key.startswith("__")})
+    return joint
 
 
 def _built_in(module: str, op: str) -> Node:

@@ -10,24 +10,28 @@ from typing import Any, NamedTuple
 from flowvision.engine.documents import Document, DocumentSource, HeldDocument
 from flowvision.engine.errors import InputError
 from flowvision.engine.sources import Source
+from flowvision.io import meshes
 from flowvision.io.curves import parse_curves
 from flowvision.io.files import File, reading
 from flowvision.io.images import as_entries, short_names, sources_in
 from flowvision.io.points import parse_points
 from flowvision.vision.curves.traced import Traced
 from flowvision.vision.points.sets import Points
+from flowvision.vision.solids.mesh import Mesh
 
 
 class Format(NamedTuple):
     """`suffixes` pick the files of a folder. `parse` turns a file into what `Document.of` takes."""
 
     suffixes: tuple[str, ...]
-    parse: Callable[[bytes], Any]
+    parse: Callable[..., Any]
+    needs_suffix: bool = False
 
 
 FORMATS: dict[type[Document], Format] = {
     Points: Format((".csv", ".tsv"), parse_points),
     Traced: Format((".svg", ".csv", ".tsv"), parse_curves),
+    Mesh: Format(meshes.SUFFIXES, meshes.parse_mesh, needs_suffix=True),
 }
 
 
@@ -47,9 +51,9 @@ class DocumentFile(DocumentSource):
         return self._shown
 
     def load(self) -> Document:
+        form, suffix = _format_of(self.kind), os.path.splitext(self.url)[1].lower()
         with reading(), File(self.url).open() as file:
-            content = file.read()
-        return self.kind.of(_format_of(self.kind).parse(content))
+            return self.kind.of(form.parse(file.read(), *[suffix] * form.needs_suffix))
 
 
 def find_documents(given: Any, kind: type[Document], repeats: bool = False) -> tuple[Source, ...]:

@@ -2,14 +2,11 @@
 
 from __future__ import annotations
 
-import functools
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from flowvision.engine.boxes import Grid
-from flowvision.engine.outcome import Outcome, TiledOutcome
 from flowvision.engine.patterns.local import Local
-from flowvision.engine.store import Address
 
 if TYPE_CHECKING:
     from flowvision.engine.blueprint import Step
@@ -26,8 +23,5 @@ class Cells(Local):
 
     size: int = 2048
 
-    def run(self, evaluation: Evaluation, step: Step) -> Outcome | TiledOutcome:
-        grid = Grid(evaluation.workspace.frames[step.name], self.size)
-        jobs = [Address(grid.size, 1, 0, cell) for cell in range(len(grid))]
-        summaries = evaluation.map(step, functools.partial(self._piece, step, grid), jobs)
-        return evaluation.tiled(step, grid, 1, zip(jobs, summaries, strict=True))
+    def grid(self, evaluation: Evaluation, step: Step) -> Grid:
+        return Grid(evaluation.workspace.frames[step.name], self.size)

@@ -56,8 +56,11 @@ class Local(Pattern):
         suitable = getattr(whole, "suitable_shards", -(-len(whole) // MEMBERS_PER_SHARD))
         return max(min(wanted or suitable, len(whole)), 1)
 
+    def grid(self, evaluation: Evaluation, step: Step) -> Grid:
+        return evaluation.grid(step)
+
     def run(self, evaluation: Evaluation, step: Step) -> Outcome | TiledOutcome:
-        grid, layers = evaluation.grid(step), evaluation.shard_count(step)
+        grid, layers = self.grid(evaluation, step), evaluation.shard_count(step)
         jobs = [
             Address(grid.size, layers, layer, tile) for tile in range(len(grid)) for layer in range(layers)
         ]

@@ -17,7 +17,9 @@ def distortion(lens: Array, place: complex) -> tuple[float, complex]:
     above = 1 + squared * (lens[4] + squared * (lens[5] + squared * lens[8]))
     below = 1 + squared * (lens[9] + squared * (lens[10] + squared * lens[11]))
     shift = 2 * squared * complex(lens[7], lens[6]) + place * place * complex(lens[7], -lens[6])
-    return above / below, shift + squared * (complex(lens[12], lens[14]) + squared * complex(lens[13], lens[15]))
+    return above / below, shift + squared * (
+        complex(lens[12], lens[14]) + squared * complex(lens[13], lens[15])
+    )
 
 
 @inlined

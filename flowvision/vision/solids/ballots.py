@@ -1,0 +1,242 @@
+"""A scene's strokes, filed by place and direction at many scales, to vote on poses and to pull them in."""
+
+from __future__ import annotations
+
+import math
+from typing import Any, NamedTuple
+
+import numba
+import numpy as np
+
+from flowvision.engine.values import Array
+from flowvision.vision.maths.jit import borrowing, count_ones, inlined, kernel, on_stack
+from flowvision.vision.maths.solver import cross, dot, length, robust_weight
+from flowvision.vision.solids.describe import PROBES, Views
+from flowvision.vision.solids.poses import add_match, advance, eye_of, seen
+from flowvision.vision.solids.viewsphere import view_from
+
+FINEST, LEVELS = 2.83, 16  # The side of a cell in pixels, which grows by the root of 2 with each level.
+CELLS_PER_RADIUS = 14
+REACH = 1.25  # Cells.
+DIRECTIONS = 16
+SPREAD = math.radians(9)
+BATCH = 16
+# A stroke's vote counts for less where strokes run in many directions.
+WORTH = (np.log(DIRECTIONS / np.arange(DIRECTIONS + 1).clip(min=3)) / math.log(DIRECTIONS / 3)).astype(
+    np.float32
+)
+LIMITS = (2.2, 1.5, 1.0, 0.7, 0.5)  # Cells, for each step of a fit.
+VOTER = np.dtype([("middle", "c16"), ("way", "c16"), ("half", "f8"), ("worth", "f8")])
+
+
+class Ballots(NamedTuple):
+    """Places are those of a camera without distortion, times `focal`, less `origin`.
+
+    Each level's `grids` row has its first cell, its columns and its rows. A cell holds the `directions` of
+    the strokes that pass near it, as bits, with their count above those; `starts` index their `members`.
+    """
+
+    voters: Array
+    focal: float
+    origin: complex
+    grids: Array
+    directions: Array
+    starts: Array
+    members: Array
+
+
+def file_strokes(ends: Array, worths: Array, focal: float) -> Ballots:
+    """`ends` are places (x + iy) / z."""
+    ends = ends * focal
+    origin = complex(ends.real.min(), ends.imag.min()) - complex(16, 16)
+    voters = np.empty(len(ends), VOTER)
+    voters["middle"], voters["worth"] = ends.mean(axis=1) - origin, worths
+    voters["half"] = np.maximum(abs(ends[:, 1] - ends[:, 0]) / 2, 1e-9)
+    voters["way"] = (ends[:, 1] - ends[:, 0]) / (2 * voters["half"])
+    sides = FINEST * math.sqrt(2) ** np.arange(LEVELS)
+    columns, rows = ((np.ptp(axis) + 32) // sides + 1 for axis in (ends.real, ends.imag))
+    # Each level ends in an empty cell, for all that lies outside.
+    firsts = np.cumsum([0, *(columns * rows + 1)]).astype(np.int64)
+    grids = np.stack([firsts[:-1], columns, rows], axis=1).astype(np.int64)
+    directions, starts = np.zeros(firsts[-1], np.uint32), np.zeros(firsts[-1] + 2, np.int32)
+    return Ballots(voters, focal, origin, grids, directions, starts, _file(voters, grids, directions, starts))
+
+
+@inlined
+def _direction(x: np.float32, y: np.float32) -> np.int32:
+    """One of `DIRECTIONS` over half a turn. The steps are uneven, which spares an arc tangent."""
+    lean = (x if y >= 0 else -x) / (abs(x) + abs(y) + np.float32(1e-20))
+    return np.int32((np.float32(1) - lean) * np.float32(DIRECTIONS / 2)) & np.int32(DIRECTIONS - 1)
+
+
+@kernel
+def _file(voters: Array, grids: Array, directions: Array, starts: Array) -> Array:
+    members, spread = np.empty(0, np.int32), complex(math.cos(SPREAD), math.sin(SPREAD))
+    for is_filling in (False, True):
+        for number in range(len(voters)):
+            voter, bits = voters[number], 0
+            for way in (voter.way * spread, voter.way, voter.way * spread.conjugate()):
+                bits |= 1 << _direction(np.float32(way.real), np.float32(way.imag))
+            is_steep, side = abs(voter.way.imag) > abs(voter.way.real), FINEST
+            for level in range(LEVELS):
+                if voter.worth < 1.5 * side + 2:
+                    break
+                # Cells are walked along the stroke's main axis, u, and across it, v.
+                middle, way, half = voter.middle * (1 / side), voter.way, voter.half / side + 0.5
+                first, along, across, step, stride = (
+                    grids[level, 0],
+                    grids[level, 1],
+                    grids[level, 2],
+                    1,
+                    grids[level, 1],
+                )
+                if is_steep:
+                    middle, way = complex(middle.imag, middle.real), complex(way.imag, way.real)
+                    along, across, step, stride = across, along, stride, step
+                slope, width, extent = way.imag / way.real, REACH / abs(way.real), half * abs(way.real)
+                for u in range(max(int(middle.real - extent), 0), min(int(middle.real + extent) + 1, along)):
+                    centre = middle.imag + (u + 0.5 - middle.real) * slope
+                    for v in range(max(int(centre - width + 0.5), 0), min(int(centre + width + 0.5), across)):
+                        cell = first + u * step + v * stride
+                        if is_filling:
+                            members[starts[cell + 1]] = number
+                            starts[cell + 1] += 1
+                        else:
+                            starts[cell + 2] += 1
+                            directions[cell] |= bits
+                side *= math.sqrt(2)
+        if not is_filling:
+            for cell in range(len(directions)):
+                starts[cell + 2] += starts[cell + 1]
+                directions[cell] |= count_ones(np.uint64(directions[cell])) << DIRECTIONS
+            members = np.empty(starts[-1], np.int32)
+    return members
+
+
+@inlined
+def _level(ballots: Ballots, pose: Array) -> tuple[int, float]:
+    """The level that suits the model's size in the image, and the side of its cells."""
+    wanted, level, side = ballots.focal / pose[2, 3] / CELLS_PER_RADIUS * 0.84, 0, FINEST
+    while side < wanted and level < LEVELS - 1:
+        level, side = level + 1, side * math.sqrt(2)
+    return level, side
+
+
+@borrowing
+def count_votes(ballots: Ballots, probes: Array, pose: Array, least: float) -> float:
+    """The share of a view's probes that have a stroke along them; 0 once it is unlikely to reach `least`."""
+    level, side = _level(ballots, pose)
+    first, size = (
+        ballots.grids[level, 0],
+        (np.int32(ballots.grids[level, 1]), np.int32(ballots.grids[level, 2])),
+    )
+    return _count(
+        ballots.directions[first:],
+        size,
+        ballots.focal / side,
+        ballots.origin * (1 / side),
+        probes,
+        pose,
+        least,
+    )
+
+
+@kernel
+def _count(
+    directions: Array,
+    size: tuple[Any, Any],
+    scale: float,
+    origin: complex,
+    probes: Array,
+    pose: Array,
+    least: float,
+) -> float:
+    zoom, left, top, (columns, rows) = (
+        np.float32(scale),
+        np.float32(origin.real),
+        np.float32(origin.imag),
+        size,
+    )
+    m = numba.carray(on_stack(12, np.float32), (3, 4))
+    for row in range(3):
+        for entry in range(4):
+            m[row, entry] = pose[row, entry]
+    cells, bins = (
+        numba.carray(on_stack(BATCH, np.int32), BATCH),
+        numba.carray(on_stack(BATCH, np.int32), BATCH),
+    )
+    votes = np.float32(0)
+    for batch in range(PROBES // BATCH):
+        for index in range(BATCH):
+            at = np.uint64(batch * BATCH + index)
+            px, py, pz, tx, ty, tz = (
+                probes[0, at],
+                probes[1, at],
+                probes[2, at],
+                probes[3, at],
+                probes[4, at],
+                probes[5, at],
+            )
+            nearness = np.float32(1) / (m[2, 0] * px + m[2, 1] * py + m[2, 2] * pz + m[2, 3])
+            x = (m[0, 0] * px + m[0, 1] * py + m[0, 2] * pz + m[0, 3]) * nearness
+            y = (m[1, 0] * px + m[1, 1] * py + m[1, 2] * pz + m[1, 3]) * nearness
+            away = m[2, 0] * tx + m[2, 1] * ty + m[2, 2] * tz
+            bins[index] = _direction(
+                m[0, 0] * tx + m[0, 1] * ty + m[0, 2] * tz - x * away,
+                m[1, 0] * tx + m[1, 1] * ty + m[1, 2] * tz - y * away,
+            )
+            x, y = x * zoom - left, y * zoom - top
+            is_inside = (x >= 0) & (x < np.float32(columns)) & (y >= 0) & (y < np.float32(rows))
+            cells[index] = np.int32(y) * columns + np.int32(x) if is_inside else rows * columns
+        for index in range(BATCH):
+            bits = directions[np.uint32(cells[index])]
+            votes += WORTH[bits >> np.uint32(DIRECTIONS)] * np.float32(
+                (bits >> np.uint32(bins[index])) & np.uint32(1)
+            )
+        if votes < (least - 0.06 * (PROBES // BATCH - 1 - batch)) * BATCH * (batch + 1):
+            return 0.0
+    return float(votes / PROBES)
+
+
+@borrowing
+def pull_in(ballots: Ballots, views: Views, pose: Array, equations: Array, least: float) -> float:
+    """Fit a pose to the strokes that it predicts, ever more strictly (Lowe 7.3). Returns the share that fit."""
+    level, side = _level(ballots, pose)
+    first, columns, rows = ballots.grids[level, 0], ballots.grids[level, 1], ballots.grids[level, 2]
+    support, tolerance = 0.0, 0.6 + 0.2 * side
+    for step in range(len(LIMITS)):
+        probes, limit = views.probes[view_from(eye_of(pose))], LIMITS[step] * side
+        widest, support, within = 0.3 - 0.04 * step, 0.0, 0
+        for index in range(PROBES):
+            point = float(probes[0, index]), float(probes[1, index]), float(probes[2, index])
+            place, way = seen(
+                pose, point, (float(probes[3, index]), float(probes[4, index]), float(probes[5, index]))
+            )
+            place, way = place * ballots.focal - ballots.origin, way * (1 / (length(way) + 1e-20))
+            if not (0 <= place.real < columns * side and 0 <= place.imag < rows * side):
+                continue
+            cell = first + int(place.imag / side) * columns + int(place.real / side)
+            cheapest, error, normal = limit, 0.0, 0j
+            for slot in range(ballots.starts[cell], ballots.starts[cell + 1]):
+                voter = ballots.voters[np.uint64(ballots.members[np.uint64(slot)])]
+                sine, aside = abs(cross(way, voter.way)), cross(voter.way, voter.middle - place)
+                cost = (
+                    abs(aside)
+                    + max(abs(dot(voter.way, place - voter.middle)) - voter.half - 1, 0.0)
+                    + sine * side
+                )
+                if (sine < widest + 0.5 / voter.half) & (cost < cheapest):
+                    cheapest, error, normal = cost, aside, 1j * voter.way
+            if cheapest < limit:
+                support, within = support + robust_weight(error, 2 * tolerance), within + 1
+                add_match(
+                    equations,
+                    pose,
+                    point,
+                    normal,
+                    error / ballots.focal,
+                    robust_weight(cheapest, 1.2 * limit),
+                )
+        if not advance(pose, equations, 0.15 if step < 2 else 0.03) or within < least * PROBES:
+            return 0.0
+    return support / PROBES

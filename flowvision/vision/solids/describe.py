@@ -1,0 +1,113 @@
+"""Everything that the search needs to know of one mesh, worked out once."""
+
+from __future__ import annotations
+
+import functools
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from flowvision.engine.node import node
+from flowvision.engine.values import Array, Value, read_only
+from flowvision.vision.solids.bases import KEYS, bases_of, plane_of, prominent
+from flowvision.vision.solids.mesh import Mesh, doubled_normals, tidied
+from flowvision.vision.solids.sight import hidden, look
+from flowvision.vision.solids.symmetry import symmetries_of
+from flowvision.vision.solids.viewsphere import VIEWS, view_directions
+from flowvision.vision.solids.wireframe import Wireframe, circles, straight_lines, wireframe_of
+
+PROBES = 64
+WEIGHT = 6  # The row of a view's probes that follows the point's three and the tangent's three.
+TYPICAL_DISTANCE = 7.0  # Radii.
+LINE_POINTS, RING_POINTS = 5, 10
+GOLDEN = (math.sqrt(5) - 1) / 2
+
+
+class Views(NamedTuple):
+    """The bases of each key start at `starts`. `shows` says whether each view shows each line or circle."""
+
+    bases: Array
+    starts: Array
+    shows: Array
+    probes: Array
+
+
+@dataclass(frozen=True, eq=False)
+class Solid(Value):
+    """A mesh, moved by `-centre` and divided by `radius`, with its edges, symmetries and views."""
+
+    centre: Array
+    radius: float
+    parts: tuple[Array, ...]
+    sights: tuple[Array, ...]
+    symmetries: Array
+    near_symmetries: Array
+    axis: Array
+
+    @functools.cached_property
+    def wire(self) -> Wireframe:
+        return Wireframe(*map(_frozen, self.parts))
+
+    @functools.cached_property
+    def views(self) -> Views:
+        return Views(*map(_frozen, self.sights))
+
+    @property
+    def symmetry(self) -> int:
+        """How many poses look alike; 0 for a body of revolution."""
+        return 0 if self.axis.any() else len(self.symmetries)
+
+    def columns(self) -> dict[str, Array]:
+        return {
+            "radius": np.array([self.radius]),
+            "faces": np.array([len(self.wire.faces)]),
+            "groups": np.array([len(self.views.bases)]),
+            "symmetry": np.array([self.symmetry]),
+        }
+
+
+def _frozen(array: Array) -> Array:
+    return read_only(np.ascontiguousarray(array))
+
+
+@node
+def describe_solid(mesh: Mesh) -> Solid:
+    """Find a mesh's edges and symmetries, its groups of edges, and what each viewpoint shows (Lowe 6.2)."""
+    vertices, faces = tidied(mesh)
+    areas = np.linalg.norm(doubled_normals(vertices, faces), axis=1)
+    centre = np.average(vertices[faces].mean(axis=1), axis=0, weights=areas)
+    radius = float(np.linalg.norm(vertices[faces] - centre, axis=2).max())
+    wire = wireframe_of((vertices - centre) / radius, faces)
+    symmetries, near_symmetries, axis = symmetries_of(wire)
+    lines, rings = prominent(straight_lines(wire), circles(wire))
+    bases = bases_of(lines, rings, symmetries, axis)
+    starts = np.searchsorted(bases["key"], np.arange(KEYS + 1))
+    views = bases, starts, *_look_all_round(wire, lines, rings)
+    return Solid(centre, radius, tuple(wire), views, symmetries, near_symmetries, axis)
+
+
+def _look_all_round(wire: Wireframe, lines: Array, rings: Array) -> tuple[Array, Array]:
+    shares = ((np.arange(LINE_POINTS) + 0.5) / LINE_POINTS)[:, None]
+    turns = np.exp(2j * np.pi * np.arange(RING_POINTS) / RING_POINTS)[:, None].view(float)
+    points = np.concatenate(
+        [
+            (lines["start"][:, None] * (1 - shares) + lines["end"][:, None] * shares).reshape(-1, 3),
+            *(ring["centre"] + ring["radius"] * turns @ np.array(plane_of(ring["axis"])) for ring in rings),
+        ]
+    )
+    shows = np.empty((VIEWS, len(lines) + len(rings)), bool)
+    probes = np.zeros((VIEWS, WEIGHT + 1, PROBES), np.float32)
+    # Any first few of the probes are spread over the whole outline.
+    spread = (np.argsort(np.argsort(np.arange(PROBES) * GOLDEN % 1)) + 0.5) / PROBES
+    for view, eye in enumerate(map(tuple, TYPICAL_DISTANCE * view_directions())):
+        on_lines, on_rings = np.split(~hidden(wire, eye, points), [len(lines) * LINE_POINTS])
+        shows[view, : len(lines)] = on_lines.reshape(-1, LINE_POINTS).mean(axis=1) > 0.5
+        shows[view, len(lines) :] = on_rings.reshape(-1, RING_POINTS).mean(axis=1) > 0.35
+        if len(samples := look(wire, eye, 0.04)):
+            weights = np.cumsum(samples["weight"])
+            chosen = samples.take(np.searchsorted(weights, spread * weights[-1]))
+            probes[view, :3], probes[view, 3:WEIGHT] = chosen["point"].T, chosen["tangent"].T
+            probes[view, WEIGHT] = weights[-1] * 0.04
+    return shows, probes

@@ -1,0 +1,168 @@
+"""Testing each proposed pose against the image's own edges, with hidden lines removed (Lowe 7)."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+
+from flowvision.engine.boxes import Box, Tile
+from flowvision.engine.node import node
+from flowvision.engine.patterns import Gather
+from flowvision.engine.rasters import Image
+from flowvision.engine.tables import ANCHOR, BOUNDS, SPAN, Table
+from flowvision.engine.values import Array
+from flowvision.vision.maths.jit import kernel
+from flowvision.vision.maths.solver import length
+from flowvision.vision.pixels.pyramid import grey_levels, pyramid
+from flowvision.vision.solids import readings as edges
+from flowvision.vision.solids.index import SolidIndex
+from flowvision.vision.solids.judgement import judge, match_of, runs_of
+from flowvision.vision.solids.poses import Limits, allows, eye_of
+from flowvision.vision.solids.readings import READING, Scene
+from flowvision.vision.solids.sight import look
+from flowvision.vision.solids.vote import Proposals
+from flowvision.vision.solids.wireframe import Wireframe
+
+# `information` is the inverse of the covariance of a step of `poses.advance`. Lengths are in pixels.
+CANDIDATE = np.dtype(
+    [*ANCHOR, *BOUNDS, *SPAN, ("model", "i8"), ("pose", "f8", (3, 4)), ("information", "f8", (6, 6))]
+    + [(name, "f8") for name in ("score", "significance", "residual", "tolerance", "perimeter")]
+)
+# A dash of a visible edge, about its middle and relative to the anchor, and how well the image matches it.
+DASH = np.dtype([("middle", "c8"), ("half", "c8"), ("weight", "f4"), ("match", "f4"), ("edge", "i8")])
+RADIUS = 64  # Pixels. A model is judged at the level where its radius is one to two times this.
+SPACING = 3.0
+HOPELESS, WORTH_POLISHING = 0.38, 0.5
+LEAST_INSIDE = 0.6
+
+
+class Fits(Table):
+    """Refined and scored poses, each with its visible edges. One object may still have several."""
+
+    def columns(self, rows_before: int = 0) -> dict[str, Array]:
+        return {name: self[name] for name in ("model", "score", "significance", "residual")}
+
+
+def _level_of(radius: float) -> int:
+    return max(int(math.log2(radius / RADIUS)), 0)
+
+
+@node(split=Gather(lambda index: edges.BLIND + 2 << _level_of(index.widest_radius) + 1))
+def verify(hypotheses: Proposals, image: Image, index: SolidIndex, *, tile: Tile) -> Fits:
+    """Refine each pose by Newton's method on the edges that it predicts, and score it (Lowe 7).
+
+    `score` is the share of the visible edges that the image confirms. `significance` is -log10 of the number of
+    so good matches that the image should hold by accident, over all models and poses.
+    """
+    found = [Fits(np.empty(0, CANDIDATE), np.empty(0, DASH))]
+    if not len(hypotheses):
+        return found[0]
+    numbers = [_level_of(index.camera.focal / depth) for depth in hypotheses["pose"][:, 2, 3]]
+    levels, wanted = (
+        pyramid(grey_levels(image), max(numbers)),
+        {*numbers, *(max(each - 2, 0) for each in numbers)},
+    )
+    scenes = {number: edges.scene_of(levels[number], number, index.lens) for number in wanted}
+    for proposal, number in zip(hypotheses.rows, numbers, strict=True):
+        row, model, fine = np.zeros(1, CANDIDATE), proposal["model"], max(number - 2, 0)
+        row.getfield("V24")[...] = proposal.getfield("V24")
+        row["model"], row["pose"] = model, proposal["pose"]
+        bounds = Box(*row[["left", "top", "right", "bottom"]][0].item())
+        coarse, sharp = (edges.confined(scenes[each], each, bounds) for each in (number, fine))
+        dashes = _verify(
+            coarse,
+            sharp,
+            number,
+            index.solids[model].wire,
+            index.limits[model],
+            tile.frame.area * len(index),
+            row,
+        )
+        if len(dashes):
+            found.append(Fits(row, dashes))
+    return Fits.concatenate(found)
+
+
+@kernel
+def _survey(scene: Scene, wire: Wireframe, pose: Array, spacing: float) -> tuple[Array, Array]:
+    samples = look(wire, eye_of(pose), spacing * pose[2, 3] / scene.lens[0])
+    readings = np.zeros(len(samples), READING)
+    edges.predict(scene, samples, pose, readings)
+    edges.count_company(readings, spacing)
+    return samples, readings
+
+
+@kernel
+def _verify(
+    scene: Scene, sharp: Scene, level: int, wire: Wireframe, limits: Limits, places: int, rows: Array
+) -> Array:
+    row, pose, equations, nothing = rows[0], rows[0].pose.copy(), np.zeros((6, 7)), np.empty(0, DASH)
+    radius = scene.lens[0] / pose[2, 3]
+    tolerance = max(1.0, radius / 80)
+    for spacing, reach in ((2 * SPACING, 3.5 * tolerance), (SPACING, 2.2 * tolerance)):
+        samples, readings = _survey(scene, wire, pose, spacing)
+        if not edges.fit(scene, samples, pose, (reach, 0.8 * reach, 0.65 * reach), readings, equations):
+            return nothing
+        edges.read(scene, samples, pose, 1.5 * tolerance + 0.5, readings)
+        matched = total = inside = 0.0
+        for index in range(len(samples)):
+            reading, weight = readings[index], samples[index].weight
+            matched += weight * match_of(reading.offset, reading.quality, tolerance)
+            total, inside = total + weight, inside + weight * reading.is_seen
+        if not (
+            inside > LEAST_INSIDE * total
+            and matched > HOPELESS * inside
+            and allows(limits, eye_of(pose), 0.0)
+        ):
+            return nothing
+    runs = runs_of(scene, samples, readings, tolerance, SPACING)
+    row.score, log_chance = judge(runs, tolerance, SPACING)
+    row.significance = -log_chance - math.log10(places / 4**level * (radius / tolerance) ** 4 / tolerance**2)
+    zoom = 2.0**level
+    row.tolerance, row.perimeter = tolerance * zoom, runs["weight"].sum() * SPACING * zoom
+    dashes = np.empty(len(samples), DASH)
+    for index in range(len(samples)):
+        reading, dash = readings[index], dashes[index]
+        dash.middle = (reading.pixel + complex(0.5, 0.5)) * zoom - complex(row.ax + 0.5, row.ay + 0.5)
+        dash.half, dash.edge = -1j * reading.normal * (SPACING / 2 * zoom), samples[index].edge
+        dash.weight = samples[index].weight * reading.is_seen / (1 + reading.company)
+        dash.match = match_of(reading.offset, reading.quality, tolerance)
+    if row.score >= WORTH_POLISHING:
+        _polish(
+            sharp,
+            wire,
+            pose,
+            tolerance * sharp.lens[0] / scene.lens[0],
+            zoom * scene.lens[0] / sharp.lens[0],
+            equations,
+            row,
+        )
+    for index in range(12):
+        row.pose[index // 4, index % 4] = pose[index // 4, index % 4]
+    row.count = len(dashes)
+    return dashes
+
+
+@kernel
+def _polish(
+    scene: Scene, wire: Wireframe, pose: Array, tolerance: float, zoom: float, equations: Array, row: Any
+) -> None:
+    """The limit shrinks to the scatter of the edges, so that what is not quite the model's has no say."""
+    samples, readings = _survey(scene, wire, pose, max(1.5, scene.lens[0] / pose[2, 3] / 100))
+    limit, residual, says = 1.5 * tolerance, 0.0, 0.0
+    for _ in range(2):
+        edges.fit(scene, samples, pose, (limit, limit, limit), readings, equations)
+        squares = says = 1e-9
+        for reading in readings:
+            say = edges.say_of(reading, limit)
+            squares, says = squares + say * reading.offset**2, says + say
+        residual = math.sqrt(squares / says)
+        limit = min(max(4.5 * residual, 0.5), limit)
+    edges.gather_equations(samples, readings, pose, limit, equations)
+    row.residual = residual * zoom
+    variance = (max(residual, 0.02) * pose[2, 3] / scene.lens[0]) ** 2 * 8
+    for one in range(6):
+        for other in range(6):
+            row.information[one, other] = equations[min(one, other), max(one, other)] / variance
