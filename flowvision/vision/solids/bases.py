@@ -12,18 +12,20 @@ import numpy as np
 from flowvision.engine.values import Array
 
 # A WEDGE is a corner with the far ends of both its edges. An ELBOW and a FORK have three edges at right
-# angles: a stem, with an arm at each of its ends or with both at its start. A RING is a circle.
-WEDGE, RING, ELBOW, FORK = range(4)
+# angles: a stem, with an arm at each of its ends or with both at its start. A RING is a circle, and a BARREL
+# the wall of a cylinder, from the middle of one end along its axis.
+WEDGE, RING, BARREL, ELBOW, FORK = range(5)
 # Elbows and forks are filed by their handedness too.
-KEYS = 6
+KEYS = 7
 # The rows of `frame` are the first edge's direction, and two more. In a wedge or a ring, `sizes` are the first
-# edge's length and the place of the second's end in that frame; else, the lengths of the stem and the arms.
+# edge's length and the place of the second's end in that frame; in a barrel, the length, 0 and the radius;
+# else, the lengths of the stem and the arms.
 BASIS = np.dtype(
     [("key", "i8"), ("origin", "f8", 3), ("frame", "f8", (3, 3)), ("sizes", "f8", 3), ("edges", "i8", 3)]
 )
 MOST_LINES, SHORTEST_LINE = 120, 0.06
 MOST_PER_KEY = 500
-MOST_RINGS, SPINS = 5, 36
+MOST_RINGS, SPINS = 8, 36
 TOUCHING, SQUARE, SHARPEST = 0.012, math.sin(math.radians(3)), math.sin(math.radians(14))
 
 
@@ -47,11 +49,11 @@ def prominent(lines: Array, rings: Array) -> tuple[Array, Array]:
     return lines[lengths >= SHORTEST_LINE][:MOST_LINES], rings[rings["radius"] >= largest / 3][:MOST_RINGS]
 
 
-def bases_of(lines: Array, rings: Array, symmetries: Array, axis: Array) -> Array:
+def bases_of(lines: Array, rings: Array, walls: Array, symmetries: Array, axis: Array) -> Array:
     """Sorted by key, with one of each set that the symmetries make alike."""
     ends = np.stack([lines["start"], lines["end"]], axis=1)
     corners = _corners(ends)
-    bases = np.array([*_straight(ends, corners), *_round(rings, len(lines), axis)], BASIS)
+    bases = np.array([*_straight(ends, corners), *_round(rings, walls, len(lines), axis)], BASIS)
     chosen = []
     for key in range(KEYS):
         own = _distinct(bases[bases["key"] == key], symmetries)
@@ -139,15 +141,20 @@ def plane_of(axis: Array) -> tuple[Array, Array]:
     return first, np.cross(axis, first)
 
 
-def _round(rings: Array, first_number: int, spindle: Array) -> Iterator[tuple[object, ...]]:
-    """An ellipse leaves the turn about its axis open, so a ring is entered at every turn, from either side."""
+def _round(rings: Array, walls: Array, first_number: int, spindle: Array) -> Iterator[tuple[object, ...]]:
+    """An ellipse leaves the turn about its axis open, so a ring is entered at every turn, from either side.
+
+    `walls` holds the length of the cylinder that stands on each side of each ring, or 0.
+    """
     for number, ring in enumerate(rings, first_number):
-        for axis in ring["axis"], -ring["axis"]:
+        for axis, wall in zip((ring["axis"], -ring["axis"]), walls[number - first_number], strict=True):
             one, other = plane_of(axis)
             for angle in np.linspace(0, 2 * math.pi, 1 if spindle.any() else SPINS, endpoint=False):
                 first = math.cos(angle) * one + math.sin(angle) * other
                 frame = first, np.cross(axis, first), axis
                 yield RING, ring["centre"], frame, (ring["radius"], 0, ring["radius"]), (number,) * 3
+                if wall:
+                    yield BARREL, ring["centre"], (axis, *frame[:2]), (wall, 0, ring["radius"]), (number,) * 3
 
 
 def _distinct(bases: Array, symmetries: Array) -> Array:

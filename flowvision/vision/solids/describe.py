@@ -11,12 +11,12 @@ import numpy as np
 
 from flowvision.engine.node import node
 from flowvision.engine.values import Array, Value, read_only
-from flowvision.vision.solids.bases import KEYS, bases_of, plane_of, prominent
+from flowvision.vision.solids.bases import KEYS, SHORTEST_LINE, bases_of, plane_of, prominent
 from flowvision.vision.solids.mesh import Mesh, doubled_normals, tidied
 from flowvision.vision.solids.sight import hidden, look
 from flowvision.vision.solids.symmetry import symmetries_of
 from flowvision.vision.solids.viewsphere import VIEWS, view_directions
-from flowvision.vision.solids.wireframe import Wireframe, circles, straight_lines, wireframe_of
+from flowvision.vision.solids.wireframe import CREASE, Wireframe, circles, straight_lines, wireframe_of
 
 PROBES = 64
 WEIGHT = 6  # The row of a view's probes that follows the point's three and the tangent's three.
@@ -82,10 +82,27 @@ def describe_solid(mesh: Mesh) -> Solid:
     wire = wireframe_of((vertices - centre) / radius, faces)
     symmetries, near_symmetries, axis = symmetries_of(wire)
     lines, rings = prominent(straight_lines(wire), circles(wire))
-    bases = bases_of(lines, rings, symmetries, axis)
+    bases = bases_of(lines, rings, _walls(wire, rings), symmetries, axis)
     starts = np.searchsorted(bases["key"], np.arange(KEYS + 1))
     views = bases, starts, *_look_all_round(wire, lines, rings)
     return Solid(centre, radius, tuple(wire), views, symmetries, near_symmetries, axis)
+
+
+def _walls(wire: Wireframe, rings: Array) -> Array:
+    """For each side of each ring, the length of the cylinder on it whose outline can be seen, as a bore's cannot."""
+    ends, walls = wire.vertices[wire.edges[wire.bends < CREASE, :2]], np.zeros((len(rings), 2))
+    for ring, lengths in zip(rings, walls, strict=True):
+        heights = (ends - ring["centre"]) @ ring["axis"]
+        spokes = ends - ring["centre"] - heights[..., None] * ring["axis"]
+        is_on_wall = (abs(np.linalg.norm(spokes, axis=2) / ring["radius"] - 1) < 0.1).all(axis=1)
+        is_on_wall &= abs(heights).min(axis=1) < 0.01
+        for side, sign in enumerate((1, -1)):
+            own = np.flatnonzero(is_on_wall & ((sign * heights).max(axis=1) > SHORTEST_LINE))
+            for edge in own[:: len(own) // 12 + 1]:
+                eye = TYPICAL_DISTANCE * np.cross(ring["axis"], spokes[edge, 0]) / ring["radius"]
+                if not hidden(wire, tuple(eye + ends[edge, 0]), ends[edge].mean(axis=0, keepdims=True))[0]:
+                    lengths[side] = max(lengths[side], abs(heights[edge]).max())
+    return walls
 
 
 def _look_all_round(wire: Wireframe, lines: Array, rings: Array) -> tuple[Array, Array]:

@@ -41,7 +41,8 @@ def strokes_of(segments: Segments) -> Array:
     wholes = _join(pieces, index_boxes(Table(pieces), 32))
     strokes = np.concatenate([_strokes(wholes[:, :2], wholes[:, 2].real, wholes[:, 2].imag), pieces])
     strokes["is_joined"] = np.arange(len(strokes)) < len(wholes)
-    return strokes[strokes["length"] >= SHORTEST]
+    strokes["whole"][: len(wholes)] = NONE
+    return strokes[strokes["is_joined"] | (strokes["length"] >= SHORTEST)]
 
 
 def _strokes(ends: Array, covered: Array, contrast: Array) -> Array:

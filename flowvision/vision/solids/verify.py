@@ -14,7 +14,6 @@ from flowvision.engine.rasters import Image
 from flowvision.engine.tables import ANCHOR, BOUNDS, SPAN, Table
 from flowvision.engine.values import Array
 from flowvision.vision.maths.jit import kernel
-from flowvision.vision.maths.solver import length
 from flowvision.vision.pixels.pyramid import grey_levels, pyramid
 from flowvision.vision.solids import readings as edges
 from flowvision.vision.solids.index import SolidIndex

@@ -18,9 +18,9 @@ from flowvision.vision.maths.viewpoint import Vector, column, inner, outer, rota
 from flowvision.vision.solids import alignment
 from flowvision.vision.solids.alignment import Frame, Sighting
 from flowvision.vision.solids.ballots import Ballots, count_votes, file_strokes, pull_in
-from flowvision.vision.solids.bases import ELBOW, FORK
+from flowvision.vision.solids.bases import BARREL, ELBOW, FORK
 from flowvision.vision.solids.cues import CELL, VOTER, Cues
-from flowvision.vision.solids.describe import Solid, Views
+from flowvision.vision.solids.describe import Views
 from flowvision.vision.solids.index import SolidIndex
 from flowvision.vision.solids.poses import Limits, allows, difference, eye_of
 from flowvision.vision.solids.viewsphere import view_from
@@ -29,10 +29,11 @@ from flowvision.vision.solids.viewsphere import view_from
 PROPOSAL = np.dtype(
     [*ANCHOR, *BOUNDS, ("model", "i8"), ("pose", "f8", (3, 4)), ("votes", "f8"), ("support", "f8")]
 )
-LEAST_VOTES = 0.36
+VOTES_PER_SUPPORT = 0.85  # A pose gains support as it is fitted.
 FITTED_PER_CELL, KEPT_PER_CELL = 40, 4
 SAME_POSE = 0.12  # Radii.
 SLACK = 0.1
+TILTS = np.exp(1j * np.radians(np.arange(-66, 67, 11)))  # Of a barrel's axis from the image.
 BOX = 1.25  # The bounds leave room for the pose to move.
 
 
@@ -144,7 +145,7 @@ def _search(
         for number in range(starts[cell], starts[cell + 1]):
             best[-1].ax, best[-1].ay = cues[number].ax, cues[number].ay
             _match(
-                cues[number].kind, alignment.sighting_of(places[number]), ballots, views, limits, pose, best
+                cues[number].kind, alignment.sighting_of(places[number]), ballots, views, limits, pose, best, least * VOTES_PER_SUPPORT
             )
         kept = found[count : count + KEPT_PER_CELL]
         for row in best[:-1]:
@@ -207,8 +208,17 @@ def _copy(source: Array, target: Array) -> None:
 
 @borrowing
 def _match(
-    kind: int, sighting: Sighting, ballots: Ballots, views: Views, limits: Limits, pose: Array, best: Array
+    kind: int, sighting: Sighting, ballots: Ballots, views: Views, limits: Limits, pose: Array, best: Array, least: float
 ) -> None:
+    if kind == BARREL:
+        for basis in views.bases[views.starts[kind] : views.starts[kind + 1]]:
+            distance = basis.sizes[2] / abs(sighting.second.imag)
+            for tilt in TILTS:
+                # A side may be seen only in part, but not much longer than it is.
+                if 0.5 < sighting.first * distance / (basis.sizes[0] * tilt.real) < 1.35:
+                    frame = (tilt.real, 0.0, tilt.imag), (0.0, 1.0, 0.0), (-tilt.imag, 0.0, tilt.real)
+                    _poll(sighting, basis, frame, distance, ballots, views, limits, pose, best, least)
+        return
     if kind < ELBOW:
         for basis in views.bases[views.starts[kind] : views.starts[kind + 1]]:
             sizes = vector(basis.sizes)
@@ -219,7 +229,7 @@ def _match(
                     closer = alignment.wedge_step(sighting, sizes, sign * rough)
                     closer = alignment.wedge_step(sighting, sizes, closer[2])
                     frame, distance = alignment.wedge_frame(*closer)
-                    _poll(sighting, basis, frame, distance, ballots, views, limits, pose, best)
+                    _poll(sighting, basis, frame, distance, ballots, views, limits, pose, best, least)
         return
     for sign in (1.0, -1.0):
         frame, lengths = alignment.square_frame(sighting, kind == FORK, sign)
@@ -229,7 +239,7 @@ def _match(
                 distance = basis.sizes[0] / lengths[0]
                 # An arm may be seen only in part, but not longer than it is.
                 if max(lengths[1] / basis.sizes[1], lengths[2] / basis.sizes[2]) * distance < 1.35:
-                    _poll(sighting, basis, frame, distance, ballots, views, limits, pose, best)
+                    _poll(sighting, basis, frame, distance, ballots, views, limits, pose, best, least)
 
 
 @inlined
@@ -254,13 +264,14 @@ def _poll(
     limits: Limits,
     pose: Array,
     best: Array,
+    least: float,
 ) -> None:
     """`best` is sorted by votes, but for its last row, which holds the anchor."""
     view, slot = _view(basis, frame, distance, views, limits, SLACK), len(best) - 2
     if view < 0:
         return
     alignment.set_pose(pose, sighting, basis, frame, distance)
-    least = max(best[slot].votes, LEAST_VOTES)
+    least = max(best[slot].votes, least)
     votes = count_votes(ballots, views.probes[view], pose, least) if pose[2, 3] > 1.1 else 0.0
     if votes > least:
         while slot and best[slot - 1].votes < votes:
