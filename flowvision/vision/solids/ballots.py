@@ -9,7 +9,7 @@ import numba
 import numpy as np
 
 from flowvision.engine.values import Array
-from flowvision.vision.maths.jit import borrowing, count_ones, inlined, kernel, on_stack
+from flowvision.vision.maths.jit import borrowing, inlined, kernel, on_stack, trailing_zeros
 from flowvision.vision.maths.solver import cross, dot, length, robust_weight
 from flowvision.vision.solids.describe import PROBES, Views
 from flowvision.vision.solids.poses import add_match, advance, eye_of, seen
@@ -21,10 +21,10 @@ REACH = 1.25  # Cells.
 DIRECTIONS = 16
 SPREAD = math.radians(9)
 BATCH = 16
-# A stroke's vote counts for less where strokes run in many directions.
-WORTH = (np.log(DIRECTIONS / np.arange(DIRECTIONS + 1).clip(min=3)) / math.log(DIRECTIONS / 3)).astype(
-    np.float32
-)
+AROUND = 7  # Cells each way, within which strokes of one direction make each other's votes worth less.
+FULL_VOTE = 15
+_CHANCES = np.arange(256).clip(1, (2 * AROUND + 1) ** 2) / (2 * AROUND + 1) ** 2
+WORTH = np.round(FULL_VOTE * np.clip(np.log(_CHANCES) / math.log(0.33), 0, 1)).astype(np.uint64)
 LIMITS = (2.2, 1.5, 1.0, 0.7, 0.5)  # Cells, for each step of a fit.
 VOTER = np.dtype([("middle", "c16"), ("way", "c16"), ("half", "f8"), ("worth", "f8")])
 
@@ -32,8 +32,8 @@ VOTER = np.dtype([("middle", "c16"), ("way", "c16"), ("half", "f8"), ("worth", "
 class Ballots(NamedTuple):
     """Places are those of a camera without distortion, times `focal`, less `origin`.
 
-    Each level's `grids` row has its first cell, its columns and its rows. A cell holds the `directions` of
-    the strokes that pass near it, as bits, with their count above those; `starts` index their `members`.
+    Each level's `grids` row has its first cell, its columns and its rows. A cell holds four bits for each of
+    the `directions`: the worth of a stroke's vote, if one passes near. `starts` index those `members`.
     """
 
     voters: Array
@@ -58,8 +58,11 @@ def file_strokes(ends: Array, worths: Array, focal: float) -> Ballots:
     # Each level ends in an empty cell, for all that lies outside.
     firsts = np.cumsum([0, *(columns * rows + 1)]).astype(np.int64)
     grids = np.stack([firsts[:-1], columns, rows], axis=1).astype(np.int64)
-    directions, starts = np.zeros(firsts[-1], np.uint32), np.zeros(firsts[-1] + 2, np.int32)
-    return Ballots(voters, focal, origin, grids, directions, starts, _file(voters, grids, directions, starts))
+    directions, starts = np.zeros(firsts[-1], np.uint64), np.zeros(firsts[-1] + 2, np.int32)
+    members = _file(voters, grids, directions, starts)
+    for first, width, height in grids:
+        _weigh(directions[first : first + width * height].reshape(height, width))
+    return Ballots(voters, focal, origin, grids, directions, starts, members)
 
 
 @inlined
@@ -74,9 +77,9 @@ def _file(voters: Array, grids: Array, directions: Array, starts: Array) -> Arra
     members, spread = np.empty(0, np.int32), complex(math.cos(SPREAD), math.sin(SPREAD))
     for is_filling in (False, True):
         for number in range(len(voters)):
-            voter, bits = voters[number], 0
+            voter, bits = voters[number], np.uint64(0)
             for way in (voter.way * spread, voter.way, voter.way * spread.conjugate()):
-                bits |= 1 << _direction(np.float32(way.real), np.float32(way.imag))
+                bits |= np.uint64(1) << np.uint64(4 * _direction(np.float32(way.real), np.float32(way.imag)))
             is_steep, side = abs(voter.way.imag) > abs(voter.way.real), FINEST
             for level in range(LEVELS):
                 if voter.worth < 1.5 * side + 2:
@@ -108,9 +111,31 @@ def _file(voters: Array, grids: Array, directions: Array, starts: Array) -> Arra
         if not is_filling:
             for cell in range(len(directions)):
                 starts[cell + 2] += starts[cell + 1]
-                directions[cell] |= count_ones(np.uint64(directions[cell])) << DIRECTIONS
             members = np.empty(starts[-1], np.int32)
     return members
+
+
+@kernel
+def _weigh(cells: Array) -> None:
+    """Turn each direction's bit into the worth of its vote. Counts are kept a byte each, in two words."""
+    height, width = cells.shape
+    marks, lanes, four = cells.copy(), np.uint64(0x0101010101010101), np.uint64(4)
+    even, odd = np.zeros(width + 2 * AROUND + 1, np.uint64), np.zeros(width + 2 * AROUND + 1, np.uint64)
+    for y in range(-AROUND, height):
+        for x in range(width):
+            entering = marks[y + AROUND, x] if y + AROUND < height else np.uint64(0)
+            leaving = marks[y - AROUND - 1, x] if y > AROUND else np.uint64(0)
+            even[x + AROUND + 1] += (entering & lanes) - (leaving & lanes)
+            odd[x + AROUND + 1] += ((entering >> four) & lanes) - ((leaving >> four) & lanes)
+        evens, odds = even[: 2 * AROUND + 1].sum(), odd[: 2 * AROUND + 1].sum()
+        for x in range(width * (y >= 0)):
+            evens, odds = evens + even[x + 2 * AROUND + 1] - even[x], odds + odd[x + 2 * AROUND + 1] - odd[x]
+            left, worths = marks[y, x], np.uint64(0)
+            while left:
+                place = np.uint64(trailing_zeros(left))
+                count = ((odds if place & four else evens) >> (place & ~four)) & np.uint64(255)
+                left, worths = left & (left - np.uint64(1)), worths | WORTH[count] << place
+            cells[y, x] = worths
 
 
 @inlined
@@ -165,7 +190,7 @@ def _count(
         numba.carray(on_stack(BATCH, np.int32), BATCH),
         numba.carray(on_stack(BATCH, np.int32), BATCH),
     )
-    votes = np.float32(0)
+    votes = np.uint64(0)
     for batch in range(PROBES // BATCH):
         for index in range(BATCH):
             at = np.uint64(batch * BATCH + index)
@@ -189,13 +214,10 @@ def _count(
             is_inside = (x >= 0) & (x < np.float32(columns)) & (y >= 0) & (y < np.float32(rows))
             cells[index] = np.int32(y) * columns + np.int32(x) if is_inside else rows * columns
         for index in range(BATCH):
-            bits = directions[np.uint32(cells[index])]
-            votes += WORTH[bits >> np.uint32(DIRECTIONS)] * np.float32(
-                (bits >> np.uint32(bins[index])) & np.uint32(1)
-            )
-        if votes < (least - 0.06 * (PROBES // BATCH - 1 - batch)) * BATCH * (batch + 1):
+            votes += (directions[np.uint32(cells[index])] >> np.uint64(4 * bins[index])) & np.uint64(FULL_VOTE)
+        if votes < (least - 0.06 * (PROBES // BATCH - 1 - batch)) * FULL_VOTE * BATCH * (batch + 1):
             return 0.0
-    return float(votes / PROBES)
+    return float(votes / (FULL_VOTE * PROBES))
 
 
 @borrowing

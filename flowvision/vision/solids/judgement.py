@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import cmath
 import math
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,10 +17,26 @@ from flowvision.vision.solids.readings import Scene, nearest_edge
 # Readings that lie in one line, or on a slight bend. `chance` sums what lines beside it would match.
 RUN = np.dtype(
     [("pixel", "c16"), ("normal", "c16")]
-    + [(name, "f8") for name in ("low", "high", "count", "weight", "hits", "chance", "beyond")]
+    + [(name, "f8") for name in ("low", "high", "count", "weight", "hits", "chance", "contrast")]
 )
 SIDESTEPS = (-9.0, -5.0, 5.0, 9.0)
 INDEPENDENT = 4.0  # Pixels between points of an edge that say different things.
+LEAST_CHANCE = 0.03
+
+
+class Verdict(NamedTuple):
+    """`evidence` is -log10 of the chance of such a match among independent edges. The rest are shares.
+
+    Of the matched edges: how `tight` they lie, how they `overrun` the model's corners, and how often their
+    bright side `flips`. Of all edges: the `score`, and those that are missing where others are `crossing`.
+    """
+
+    evidence: float
+    score: float
+    tight: float
+    overrun: float
+    flips: float
+    crossing: float
 
 
 @inlined
@@ -26,60 +44,102 @@ def match_of(offset: float, quality: float, tolerance: float) -> float:
     return quality * min(max(1.5 - abs(offset) / tolerance, 0.0), 1.0)
 
 
+@inlined
+def credible_evidence(verdict: Verdict) -> float:
+    """Real edges are not independent: brickwork and façades hold many parallel lines and right angles.
+
+    So the evidence counts in full only as far as the match looks like a solid before its background. The weights
+    are those of a logistic regression between right and wrong poses, rounded.
+    """
+    like = 1.1 * verdict.score + 1.3 * verdict.tight - 1.45
+    unlike = 1.9 * verdict.overrun + 1.5 * verdict.flips + 11 * verdict.crossing
+    return verdict.evidence * math.exp(min(like - unlike, 0.0))
+
+
 @kernel
-def runs_of(scene: Scene, samples: Array, readings: Array, tolerance: float, spacing: float) -> Array:
+def judge(scene: Scene, samples: Array, readings: Array, tolerance: float, spacing: float) -> Verdict:
     runs, count = np.zeros(len(readings), RUN), 0
+    total = matched = 1e-9
+    tight = flips = crossing = 0.0
     for index in range(len(readings)):
-        reading, slot = readings[index], count - 1
+        reading = readings[index]
+        share, own_tolerance = 1 / (1 + reading.company), tolerance * (1.5 if reading.company else 1.0)
+        weight, match = share * samples[index].weight, match_of(reading.offset, reading.quality, own_tolerance)
+        total += weight
         if not reading.is_seen:
             continue
-        while slot >= 0:
-            run = runs[slot]
-            along = cross(run.normal, reading.pixel - run.pixel)
-            is_in_line = (
-                abs(dot(run.normal, reading.pixel - run.pixel)) < 1.5
-                and abs(cross(run.normal, reading.normal)) < 0.4
-            )
-            if is_in_line and run.low - 3 * spacing < along < run.high + 3 * spacing:
-                break
-            slot -= 1
-        if slot < 0:
-            slot, count = count, count + 1
-            runs[slot].pixel, runs[slot].normal = reading.pixel, reading.normal
-        run, share = runs[slot], 1 / (1 + reading.company)
+        slot = _run_for(runs[:count], reading, spacing)
+        run = runs[slot]
+        if slot == count:
+            run.pixel, run.normal, count = reading.pixel, reading.normal, count + 1
         along = cross(run.normal, reading.pixel - run.pixel)
         run.low, run.high = min(run.low, along), max(run.high, along)
-        run.count += share
-        run.weight += share * samples[index].weight
-        run.hits += share * match_of(
-            reading.offset, reading.quality, tolerance * (1.5 if reading.company else 1.0)
-        )
-        beside = reading.pixel + SIDESTEPS[index % len(SIDESTEPS)] * tolerance * reading.normal
-        offset, quality, _ = nearest_edge(scene, beside, reading.normal, 1.5 * tolerance)
-        run.chance += share * match_of(offset, quality, tolerance)
+        run.count, run.weight, run.hits = run.count + share, run.weight + weight, run.hits + share * match
+        aside = SIDESTEPS[index % len(SIDESTEPS)] * tolerance
+        run.chance += share * _match_at(scene, reading.pixel + aside * reading.normal, reading.normal, tolerance)
+        if match:
+            contrast = reading.contrast * dot(run.normal, reading.normal)
+            flips += weight * match * (contrast * run.contrast < 0)
+            tight += weight * match * reading.quality * math.exp(-5 * (reading.offset / own_tolerance) ** 2)
+            matched, run.contrast = matched + weight * match, contrast
+        if match < 0.9:
+            crossing += weight * (1 - match) * _crossing(scene, reading)
+    overrun = 0.0
     for run in runs[:count]:
-        for side in (-1.0, 1.0):
-            for step in range(4):
-                along = (run.high if side > 0 else run.low) + side * (spacing + 2 + 3 * step) * tolerance
-                offset, quality, _ = nearest_edge(
-                    scene, run.pixel + 1j * run.normal * along, run.normal, 1.5 * tolerance
-                )
-                run.beyond += match_of(offset, quality, tolerance) / 4
-    return runs[:count]
+        overrun += run.weight * run.hits / run.count * _overrun(scene, run, tolerance, spacing)
+    evidence = _evidence(runs[:count], tolerance, spacing)
+    return Verdict(evidence, matched / total, tight / matched, overrun / matched, flips / matched, crossing / total)
 
 
-@kernel
-def judge(runs: Array, tolerance: float, spacing: float) -> tuple[float, float]:
-    """The score, and the log of the chance of so good a match at one pose."""
-    weight = hits = tries = chance = log_chance = 0.0
+@inlined
+def _run_for(runs: Array, reading: Any, spacing: float) -> int:
+    for slot in range(len(runs) - 1, -1, -1):
+        run = runs[slot]
+        place = (reading.pixel - run.pixel) * run.normal.conjugate()
+        is_in_line = abs(place.real) < 1.5 and abs(cross(run.normal, reading.normal)) < 0.4
+        if is_in_line and run.low - 3 * spacing < place.imag < run.high + 3 * spacing:
+            return slot
+    return len(runs)
+
+
+@inlined
+def _match_at(scene: Scene, pixel: complex, normal: complex, tolerance: float) -> float:
+    offset, quality, _ = nearest_edge(scene, pixel, normal, 1.5 * tolerance)
+    return match_of(offset, quality, tolerance)
+
+
+@inlined
+def _crossing(scene: Scene, reading: Any) -> float:
+    """How clearly an edge of the image runs through the model's, as nothing behind a solid can."""
+    clearest = 0.0
+    for angle in (-0.8, 0.0, 0.8):
+        way = reading.normal * cmath.rect(1.0, angle)
+        _, quality, contrast = nearest_edge(scene, reading.pixel + 3 * way, 1j * way, 1.6)
+        if quality > clearest:
+            _, other_quality, other_contrast = nearest_edge(scene, reading.pixel - 3 * way, 1j * way, 1.6)
+            clearest = max(clearest, min(quality, other_quality) * (contrast * other_contrast > 0))
+    return clearest
+
+
+@inlined
+def _overrun(scene: Scene, run: Any, tolerance: float, spacing: float) -> float:
+    found = 0.0
+    for step in range(4 * (run.hits > 0)):
+        beyond = (spacing + 2 + 3 * step) * tolerance
+        for along in (run.low - beyond, run.high + beyond):
+            found += _match_at(scene, run.pixel + 1j * run.normal * along, run.normal, tolerance)
+    return found / 8
+
+
+@inlined
+def _evidence(runs: Array, tolerance: float, spacing: float) -> float:
+    """However long it is, a straight edge says no more than that one line has its place and direction."""
+    tries = chance = evidence = 0.0
     for run in runs:
-        weight, hits = weight + run.weight, hits + run.weight * run.hits / run.count
         tries, chance = tries + run.count, chance + run.chance
-    chance = max(chance / max(tries, 1.0), 0.03)
+    chance, share = max(chance / max(tries, 1.0), LEAST_CHANCE), spacing / INDEPENDENT
     for run in runs:
-        share, pixels = spacing / INDEPENDENT, run.count * spacing
-        own = log_chance_of_hits(
-            run.hits * share, run.count * share, (run.chance + 10 * chance) / (run.count + 10)
-        )
-        log_chance += max(own, -1 - math.log10(max(pixels / tolerance, 1.0)))
-    return hits / max(weight, 1e-9), log_chance
+        own_chance = (run.chance + 10 * chance) / (run.count + 10)
+        own = -log_chance_of_hits(run.hits * share, run.count * share, own_chance)
+        evidence += min(own, 1 + math.log10(max(run.count * spacing / tolerance, 1.0)))
+    return evidence

@@ -33,7 +33,7 @@ CANDIDATE = np.dtype(
 DASH = np.dtype([("middle", "c8"), ("half", "c8"), ("weight", "f4"), ("match", "f4"), ("edge", "i8")])
 RADIUS = 64  # Pixels. A model is judged at the level where its radius is one to two times this.
 SPACING = 3.0
-HOPELESS, WORTH_POLISHING = 0.38, 0.5
+HOPELESS, WORTH_POLISHING = 0.35, 0.38
 LEAST_INSIDE = 0.6
 
 

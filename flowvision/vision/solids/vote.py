@@ -14,7 +14,7 @@ from flowvision.engine.tables import ANCHOR, BOUNDS, Table, join_records, pixel_
 from flowvision.engine.values import Array
 from flowvision.vision.maths.jit import borrowing, inlined, kernel
 from flowvision.vision.maths.lens import pixel_of, place_of
-from flowvision.vision.maths.viewpoint import Vector, column, inner, outer, rotated, set_column, vector
+from flowvision.vision.maths.viewpoint import Vector, column, inner, outer, plus, rotated, set_column, take_step, vector
 from flowvision.vision.solids import alignment
 from flowvision.vision.solids.alignment import Frame, Sighting
 from flowvision.vision.solids.ballots import Ballots, count_votes, file_strokes, pull_in
@@ -29,10 +29,14 @@ from flowvision.vision.solids.viewsphere import view_from
 PROPOSAL = np.dtype(
     [*ANCHOR, *BOUNDS, ("model", "i8"), ("pose", "f8", (3, 4)), ("votes", "f8"), ("support", "f8")]
 )
-VOTES_PER_SUPPORT = 0.85  # A pose gains support as it is fitted.
-FITTED_PER_CELL, KEPT_PER_CELL = 40, 4
+VOTES_PER_SUPPORT = 0.75  # A pose gains support as it is fitted.
+FITTED_PER_CELL, KEPT_PER_CELL = 80, 6
+# A turn out of the image changes a view least, so a fit may stop at the wrong one. The best are tried again.
+SHAKEN_PER_CELL = 2
+SHAKES = 0.27 * np.array([(math.cos(turn), math.sin(turn), 0) for turn in np.arange(6) * math.pi / 3])
 SAME_POSE = 0.12  # Radii.
 SLACK = 0.1
+FULL_DETAIL = 50  # Pixels, for a model's radius.
 TILTS = np.exp(1j * np.radians(np.arange(-66, 67, 11)))  # Of a barrel's axis from the image.
 BOX = 1.25  # The bounds leave room for the pose to move.
 
@@ -157,6 +161,12 @@ def _search(
             for index in range(3):
                 set_column(best[1].pose, index, rotated(best[0].pose, column(turn, index)))
             _settle(best[1], ballots, views, limits, symmetries, axis, least, pose, equations, kept)
+        for rank in range(SHAKEN_PER_CELL):
+            best[0] = kept[rank]
+            for shake in SHAKES[: len(SHAKES) * (best[0].support > 0)]:
+                best[1] = best[0]
+                take_step(best[1].pose, vector(shake), (0.0, 0.0, 0.0))
+                _settle(best[1], ballots, views, limits, symmetries, axis, least, pose, equations, kept)
         for row in kept:
             count += row.support > 0
     is_best = np.ones(count, np.bool_)
@@ -198,6 +208,16 @@ def _settle(
             kept[last] = kept[last - 1]
             last -= 1
         kept[last] = row
+
+
+@inlined
+def _are_close(one: Array, other: Array) -> bool:
+    swell = other[2, 3] / one[2, 3]
+    apart = (swell - 1) ** 2 + (other[0, 3] - swell * one[0, 3]) ** 2 + (other[1, 3] - swell * one[1, 3]) ** 2
+    for index in range(2):
+        change = plus(column(one, index), column(other, index), -1.0)
+        apart += inner(change, change)
+    return bool(apart < (SAME_POSE / 2) ** 2)
 
 
 @inlined
@@ -272,8 +292,16 @@ def _poll(
         return
     alignment.set_pose(pose, sighting, basis, frame, distance)
     least = max(best[slot].votes, least)
-    votes = count_votes(ballots, views.probes[view], pose, least) if pose[2, 3] > 1.1 else 0.0
+    # A small image has fewer details to vote with.
+    detail = math.sqrt(math.sqrt(min(ballots.focal / (FULL_DETAIL * pose[2, 3]), 1.0)))
+    votes = detail * count_votes(ballots, views.probes[view], pose, least / detail) if pose[2, 3] > 1.1 else 0.0
     if votes > least:
+        for rival in range(slot):
+            if best[rival].votes and _are_close(best[rival].pose, pose):
+                slot = rival
+                break
+        if best[slot].votes >= votes:
+            return
         while slot and best[slot - 1].votes < votes:
             best[slot] = best[slot - 1]
             slot -= 1
