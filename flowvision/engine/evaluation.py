@@ -20,6 +20,7 @@ from flowvision.engine.options import Progress
 from flowvision.engine.outcome import Begun, Missing, Outcome, Summary, TiledOutcome
 from flowvision.engine.parts import Restricted
 from flowvision.engine.patterns import Local, Reduce
+from flowvision.engine.preconditions import check_image_size
 from flowvision.engine.rasters import Patch, Range, Raster, extremes_of
 from flowvision.engine.runners import Runner
 from flowvision.engine.shelf import MEMORY_BUDGET, Shelf
@@ -54,6 +55,7 @@ class Evaluation:
         self._documents = _documents_among(sources)
         sources = {name: source.fresh() for name, source in sources.items() if name not in self._documents}
         frames = {name: source.frame() for name, source in sources.items()}
+        check_image_size(context.blueprint, sources)
         self.frame = next(iter(frames.values()), Box(0, 0, 1, 1))
         frames |= {name: outcome.frame for name, outcome in context.known.items() if outcome.frame}
         in_hand = runner.client is None and len(Grid(self.frame, context.tile)) == 1

@@ -19,6 +19,7 @@ from flowvision.engine.errors import GraphError, unknown
 from flowvision.engine.lazy import Call, Lazy, as_lazy
 from flowvision.engine.patterns import Local, Pattern, Whole
 from flowvision.engine.patterns.base import Reach
+from flowvision.engine.preconditions import Needed
 
 DEFAULT_TILE = 2048
 CONSTANT_TYPES = (float, int, bool)
@@ -41,7 +42,7 @@ class Argument:
 
     @property
     def required(self) -> bool:
-        return self.default is inspect.Parameter.empty
+        return self.default is inspect.Parameter.empty or Needed.within(self.annotation) is not None
 
     @functools.cached_property
     def plain_type(self) -> Any:
@@ -91,7 +92,9 @@ class Argument:
 
     def validate(self, value: Any) -> Any:
         try:
-            return pydantic.TypeAdapter(self.annotation, config=STRICTNESS).validate_python(value)
+            # In a list, because pydantic takes no settings for a bare dataclass, such as a camera.
+            listed = types.GenericAlias(list, self.annotation)
+            return pydantic.TypeAdapter[list[Any]](listed, config=STRICTNESS).validate_python([value])[0]
         except pydantic.ValidationError as error:
             reason = (
                 error.errors()[0]["msg"].removeprefix("Value error, ").replace("Input should", "it should")
@@ -210,7 +213,12 @@ def _declare(function: Callable[..., Any], split: Pattern, store: bool, tile: in
     if missing := [name for name in [*signature.parameters, "return"] if name not in hints]:
         raise GraphError(f"node {function.__name__}: annotate the type of {', '.join(map(repr, missing))}")
     arguments = {
-        name: Argument(name, hints[name], each.default, each.kind is not each.KEYWORD_ONLY)
+        name: Argument(
+            name,
+            hints[name],
+            None if Needed.within(hints[name]) else each.default,
+            each.kind is not each.KEYWORD_ONLY,
+        )
         for name, each in signature.parameters.items()
         if hints[name] is not Tile
     }

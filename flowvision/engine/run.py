@@ -33,6 +33,7 @@ from flowvision.engine.options import Options
 from flowvision.engine.outcome import Outcome
 from flowvision.engine.parts import part_of
 from flowvision.engine.places import own_name, remove_abandoned
+from flowvision.engine.preconditions import check_needed
 from flowvision.engine.runners import Runner, open_runner
 from flowvision.engine.sources import Source, Unopened
 from flowvision.engine.store import RECORD, Store
@@ -53,6 +54,7 @@ class Run:
         self.blueprint, self.sources, self.options, self.memo = blueprint, sources, options, memo
         self.needed = blueprint.needed(blueprint.outputs.values())
         self.steps = [blueprint.steps[name] for name in self.needed if name in blueprint.steps]
+        check_needed(blueprint, self.steps)
         self.tally: Tally = Counter()
         self.items = pair_inputs(
             blueprint, {name: sources.get(name) for name in self.needed if name in blueprint.inputs}
