@@ -16,13 +16,24 @@ def blocks(page, language):
     return re.findall(rf"```{language}\n(.*?)```", page.read_text("utf-8"), re.DOTALL)
 
 
-TOML = [text for page in PAGES for text in blocks(page, "toml")]
+def file_name(text):
+    """A block that starts with a comment such as `# plane.toml` is a file that its page's examples use."""
+    return (named := re.match(r"# ([\w.-]+\.\w+)\n", text)) and named[1]
+
+
+def save_named_files(page):
+    for text in filter(file_name, blocks(page, "toml") + blocks(page, "python")):
+        Path(file_name(text)).write_text(text, "utf-8")
+
+
+TOML = [text for page in PAGES for text in blocks(page, "toml") if not file_name(text)]
 
 
 @pytest.mark.parametrize(
     "page", [page for page in PAGES if blocks(page, "python")], ids=lambda page: page.name
 )
 def test_python_examples(page):
+    save_named_files(page)
     namespace = {"__name__": "__main__"}
     exec("\n".join(blocks(page, "python")), namespace)
     assert namespace["fv"] is fv

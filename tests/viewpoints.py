@@ -59,3 +59,36 @@ def spoil(random, pixels, count):
         pixels.reshape(-1, 2).min(0), pixels.reshape(-1, 2).max(0), spoilt[:count].shape
     )
     return spoilt, np.arange(len(pixels)) >= count
+
+
+SWEPT_WING = """version = 1
+
+[parameters]
+sweep = { value = 0, min = -10, max = 75 }
+span = 0.9
+
+[parts.body.points]
+nose = [1.1, 0, 0]
+tail = [-1, 0, 0]
+fin = [-1, 0, 0.45]
+canopy = [0.6, 0, 0.15]
+
+[parts.left]
+parent = "body"
+origin = [0.1, 0.2, 0]
+joints = [{ stretch = "span", axis = "y" }, { hinge = "sweep", axis = "z" }]
+points = { root = [0.25, 0.2, 0], tip = [0.15, 1.1, 0], heel = [-0.05, 1.1, 0] }
+
+[parts.right]
+mirror = "left"
+across = "y"
+"""
+
+
+def swept_wing(sweep, span):
+    """The points of SWEPT_WING by name, worked out by hand."""
+    points = {"nose": [1.1, 0, 0], "tail": [-1, 0, 0], "fin": [-1, 0, 0.45], "canopy": [0.6, 0, 0.15]}
+    for name, arm in {"root": 0.15, "tip": 0.05 + span * 1j, "heel": -0.15 + span * 1j}.items():
+        place = 0.1 + 0.2j + arm * np.exp(1j * np.radians(sweep))
+        points |= {f"left.{name}": [place.real, place.imag, 0], f"right.{name}": [place.real, -place.imag, 0]}
+    return {name: np.array(point, float) for name, point in points.items()}

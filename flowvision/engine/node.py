@@ -93,7 +93,7 @@ class Argument:
     def validate(self, value: Any) -> Any:
         try:
             # In a list, because pydantic takes no settings for a bare dataclass, such as a camera.
-            listed = types.GenericAlias(list, self.annotation)
+            listed: Any = types.GenericAlias(list, self.annotation)
             return pydantic.TypeAdapter[list[Any]](listed, config=STRICTNESS).validate_python([value])[0]
         except pydantic.ValidationError as error:
             reason = (

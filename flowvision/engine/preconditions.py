@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from flowvision.engine.errors import GraphError
 
 if TYPE_CHECKING:
-    from collections.abc import Iterable, Mapping
+    from collections.abc import Iterable, Iterator, Mapping
 
     from flowvision.engine.blueprint import Blueprint, Step
     from flowvision.engine.sources import Source
@@ -43,12 +43,22 @@ def check_image_size(blueprint: Blueprint, sources: Mapping[str, Source]) -> Non
 
     A node cannot do this itself: it cannot tell a small image from a window of a large one.
     """
-    if (main := blueprint.main_input) not in sources:
+    if (main := blueprint.main_input) is None or main not in sources:
         return
     for step in blueprint.steps.values():
         for value in step.values.values():
-            if hasattr(value, "check_image") and _sees_unresized(blueprint, step, main):
+            if hasattr(value, "check_image") and any(
+                _sees_unresized(blueprint, user, main) for user in _step_and_users(blueprint, step)
+            ):
                 value.check_image(getattr(sources[main], "source", sources[main]).frame())
+
+
+def _step_and_users(blueprint: Blueprint, step: Step) -> Iterator[Step]:
+    """A camera may be given to a node that sees no image, such as an index, and travel on with its result."""
+    yield step
+    yield from (
+        user for user in blueprint.steps.values() if step.name in blueprint.needed(user.wires.values())
+    )
 
 
 def _sees_unresized(blueprint: Blueprint, step: Step, image: str) -> bool:

@@ -208,3 +208,17 @@ def test_a_camera_may_belong_to_a_resized_image():
         return camera.width
 
     assert width(halve(np.zeros((960, 1280))), camera=CAMERA).compute() == 640
+
+
+def test_a_camera_that_reaches_the_image_through_another_node():
+    @fv.node
+    def focal(*, camera: RequiredCamera) -> float:
+        return camera.fx
+
+    @fv.node
+    def field_of_view(image: fv.Image, focal: float) -> float:
+        return image.shape[1] / focal
+
+    assert field_of_view(np.zeros((480, 640)), focal(camera=CAMERA)).compute() == 640 / 520.5
+    with pytest.raises(fv.InputError, match="but this one has 320 x 240"):
+        field_of_view(np.zeros((240, 320)), focal(camera=CAMERA)).compute()

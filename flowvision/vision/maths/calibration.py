@@ -109,9 +109,9 @@ def camera_fields(content: Any) -> dict[str, Any]:
     if inner and not any(_meaning(key) == "fx" for key in content):
         return camera_fields(content[inner[0]])
     if not _holds_camera(content):
-        keys = ", ".join(map(str, content)) or "none"
+        listed = ", ".join(map(str, content)) or "none"
         raise InputError(
-            f"a camera needs 'camera_matrix', or fx, fy, cx and cy, but its keys are {keys:.200}"
+            f"a camera needs 'camera_matrix', or fx, fy, cx and cy, but its keys are {listed:.200}"
         )
     _check_model(content)
     keys = _keys_by_meaning(content)

@@ -30,7 +30,7 @@ def robust_weight(error: float, limit: float) -> float:
 
 
 @inlined
-def add_equation(equations: Array, terms: tuple[Any, ...], weight: float) -> None:
+def add_equation(equations: Array, terms: tuple[Any, ...] | Array, weight: float) -> None:
     """`terms` are an error's derivatives by each parameter, and last the change wanted in it.
 
     Only the upper triangle is filled.

@@ -61,7 +61,8 @@ class ArticulatedModel:
                 self.limits[index, 0] = SHORTEST_STRETCH * self.parameters[name].value
 
     def __repr__(self) -> str:
-        return f"<ArticulatedModel of {', '.join(self.parts)}; parameters: {', '.join(self.parameters) or 'none'}>"
+        parameters = ", ".join(self.parameters) or "none"
+        return f"<ArticulatedModel of {', '.join(self.parts)}; parameters: {parameters}>"
 
     def mesh(self, values: Mapping[str, float] | None = None) -> tuple[Array, Array]:
         """The vertices (n, 3) and triangles (m, 3) of all parts in turn. Other parameters stay as drawn."""
@@ -89,7 +90,7 @@ class ArticulatedModel:
         return np.array(list(values.values()), float)
 
     def locate(self, names: Sequence[Any]) -> tuple[Array, Array]:
-        """Points as drawn, and the first joint of each. A name is `part.point`, or `point` if that is unique."""
+        """Points as drawn, and the first joint of each. A name is `part.point`, or a unique `point`."""
         vertices, first_joints = self._vertices()
         found = []
         for name in names:

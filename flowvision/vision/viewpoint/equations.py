@@ -1,8 +1,8 @@
 """Two equations for each match of a point or a line, linear in the corrections (Lowe 7.5 to 7.7).
 
-A state is one array: the pose [R | t] of the centred model, the zoom that multiplies the focal length, and the
-model's parameters. The unknowns are a turn and a shift in the problem's axes, the zoom's relative change, and
-the parameters' changes.
+A state is one array: the pose [R | t] of the centred model, the zoom that multiplies the focal length, and
+the model's parameters. The unknowns are a turn and a shift in the problem's axes, the zoom's relative change,
+and the parameters' changes.
 """
 
 from typing import NamedTuple

@@ -37,14 +37,14 @@ class Evidence:
     def disagreements(self) -> Array:
         """For each match, how much the sum of squares is greater with it than without it.
 
-        This sees an outlier that has pulled the fit onto itself, and forgives a good match for lying where the
-        others predict poorly.
+        This sees an outlier that has pulled the fit onto itself, and forgives a good match for lying where
+        the others predict poorly.
         """
         levers = (self._slopes @ self._root).reshape(len(self.matches), 2, -1)
         leverage = levers @ levers.transpose(0, 2, 1)
         (xx, xy), (_, yy) = (leverage.T * np.where(self.is_inlier, -1, 1)) + np.eye(2)[..., None] * (1 + 1e-6)
         x, y = self._errors.T
-        return np.divide(yy * x * x - 2 * xy * x * y + xx * y * y, xx * yy - xy * xy)
+        return np.asarray((yy * x * x - 2 * xy * x * y + xx * y * y) / (xx * yy - xy * xy))
 
     def unfixed(self) -> str | None:
         """What could change without moving the matches, in words."""
@@ -57,8 +57,8 @@ class Evidence:
         ]
         if loose:
             return (
-                f"the parameter {' and '.join(map(repr, loose))}; match more of the model, or hold a value with "
-                "`fixed`. Without a known length or a ground, size cannot be told from distance"
+                f"the parameter {' and '.join(map(repr, loose))}; match more of the model, or hold "
+                "a value with `fixed`. Without a known length or a ground, size cannot be told from distance"
             )
         if shares[ZOOM_STEP] > 0.05:
             return LOOSE_FOCAL
@@ -66,4 +66,7 @@ class Evidence:
 
 
 LOOSE_FOCAL = "the focal length, which takes depth: match points at several distances, or a plane at a slant"
-LOOSE_POSE = "the pose; points must not be collinear or repeated, and lines must not all be parallel or meet in one point"
+LOOSE_POSE = (
+    "the pose; points must not be collinear or repeated, "
+    "and lines must not all be parallel or meet in one point"
+)

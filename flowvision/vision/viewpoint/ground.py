@@ -19,7 +19,7 @@ HEADINGS = 8
 class Ground:
     """A plane in camera coordinates: its upward `normal`, and any `point` on it.
 
-    The model's axis `up` lies along the normal. It touches the plane where its coordinate along `up` is `base`.
+    The model's axis `up` lies along the normal. `base` is its coordinate along `up` where it touches.
     """
 
     normal: Axis
@@ -61,7 +61,7 @@ class Ground:
     def _facing(self, heading: float) -> Array:
         cosine, sine = math.cos(heading), math.sin(heading)
         turn = np.array([[cosine, -sine, 0], [sine, cosine, 0], [0, 0, 1]])
-        return np.linalg.multi_dot([self.axes.T, turn, _frame(self.up)])
+        return np.asarray(self.axes.T @ turn @ _frame(self.up))
 
 
 def _frame(last: Axis) -> Array:

@@ -8,8 +8,8 @@ from flowvision.vision.maths.viewpoint import Vector, inner, outer, plus, scaled
 
 HINGE, SLIDE, STRETCH = range(3)
 NO_JOINT = -1
-# A joint moves a point by `rate * (value - drawn)`: radians, a length, or a share of its reach along the axis.
-# It then hands the point to the joint `next`, on the way to the model's base.
+# A joint moves a point by `rate * (value - drawn)`: radians, a length, or a share of its reach along the
+# axis. It then hands the point to the joint `next`, on the way to the model's base.
 JOINT = np.dtype(
     [(name, np.int64) for name in ("kind", "parameter", "next")]
     + [("rate", float), ("drawn", float), ("origin", float, 3), ("axis", float, 3)]

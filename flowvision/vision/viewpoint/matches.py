@@ -46,6 +46,11 @@ class Matches:
         return -(-self.unknowns // 2)
 
     @property
+    def span(self) -> float:
+        """The longer side of the box around the matches in the image."""
+        return float(max(np.ptp(self.problem.pixels.real), np.ptp(self.problem.pixels.imag)))
+
+    @property
     def value_units(self) -> Array:
         """For each parameter, a change that is as large as a turn of one radian."""
         return np.where(self.is_angle, math.degrees(1), self.radius)
@@ -67,8 +72,8 @@ def gather(
     is_free = [*pose_is_free, bool(solve_focal), *(name not in fixed for name in names)]
     if 2 * len(ends) < sum(is_free):
         raise InputError(
-            f"too few matches: {sum(is_free)} unknowns need at least {-(-sum(is_free) // 2)} points or lines, "
-            f"but there are {len(ends)}"
+            f"too few matches: {sum(is_free)} unknowns need at least {-(-sum(is_free) // 2)} points or "
+            f"lines, but there are {len(ends)}"
         )
     centre = ends.sum(axis=(0, 1)) / (2 * len(ends))
     ends -= centre
@@ -98,6 +103,7 @@ def _read(
         given = list(given), list(given.values())
     if not isinstance(given, tuple | list) or len(given) != 2:
         raise InputError(f"give `{kind}` as a pair: the model's {kind}, and their matches in the image")
+    first_joints: Array
     if model is None:
         ends = numbers(f"the model's {kind}", given[0], -1, *each, 3)
         first_joints = np.full(ends.shape[:-1], NO_JOINT, np.int64)

@@ -20,8 +20,11 @@ LEAST_DAMPING, MOST_DAMPING = 1e-12, 1e6
 
 
 @borrowing
-def _solve(problem: Problem, state: Array, rows: Array, damping: float, equations: Array) -> float:
-    """Leaves the step in the last column of `equations`, and returns about what it should gain."""
+def _solve(problem: Problem, state: Array, rows: Array, damping: float, held: int, equations: Array) -> float:
+    """Leaves the step in the last column of `equations`, and returns about what it should gain.
+
+    The unknown numbered `held` stays as it is, as do those that are not free or press against a limit.
+    """
     size = len(equations)
     for unknown in range(size):
         for other in range(size + 1):
@@ -29,7 +32,7 @@ def _solve(problem: Problem, state: Array, rows: Array, damping: float, equation
     for row in range(len(rows)):
         add_equation(equations, rows[row], 1.0)
     for unknown in range(size):
-        is_held = not problem.is_free[unknown] or equations[unknown, unknown] == 0
+        is_held = unknown == held or not problem.is_free[unknown] or equations[unknown, unknown] == 0
         if unknown >= VALUE_STEPS:
             index, push = unknown - VALUE_STEPS, equations[unknown, size]
             is_held = is_held or state[VALUES + index] == problem.limits[index, 1 if push > 0 else 0]
@@ -75,7 +78,8 @@ def refine(
         new_state, stride = state, math.inf
         while steps < min(ROUGH_STEPS, most_steps) and stride > SMALL_STEP:
             linearise(problem, new_state, chosen, True, new_rows)
-            _solve(problem, new_state, new_rows, 1e-9, equations)
+            # The zoom shows only in perspective, which means nothing until the pose is about right.
+            _solve(problem, new_state, new_rows, 1e-9, -1 if steps else ZOOM_STEP, equations)
             new_state, stride = _stepped(problem, new_state, equations)
             steps += 1
         new_cost = linearise(problem, new_state, chosen, False, new_rows)
@@ -83,7 +87,7 @@ def refine(
             state, cost, rows, new_rows = new_state, new_cost, new_rows, rows
     damping = LEAST_DAMPING
     while True:
-        gain = _solve(problem, state, rows, damping, equations)
+        gain = _solve(problem, state, rows, damping, -1, equations)
         has_converged = gain < FLAT * cost + len(chosen) * STILL**2 or damping > MOST_DAMPING
         if has_converged or steps >= most_steps:
             return state, cost, steps, has_converged

@@ -18,16 +18,18 @@ from flowvision.vision.viewpoint.search import Fit, Search
 
 HARMLESS = 2.0  # Pixels. Unless a tolerance is given, a match that is this close is never an outlier.
 CLEAN = 2.5  # Pixels, RMS. If all the matches fit this well and none stands out, no samples are drawn.
+USUAL_NOISE = 1.0  # Pixels. It counts as one more match, so that a few can judge each other.
 FALSE_ALARMS = 0.003  # The chance that Gaussian noise makes any of the matches an outlier.
 FINEST = 0.25  # Pixels. Closer agreement than this earns no more significance.
 MISSES = 0.001  # The chance that no sample is free of outliers.
+POSES_PER_SAMPLE = 4
 BATCH, MOST_SAMPLES = 16, 4096
 SETTLING_ROUNDS = 40
 
 
 class Consensus:
-    def __init__(self, search: Search, tolerance: float | None) -> None:
-        self.search, self.matches, self.tolerance = search, search.matches, tolerance
+    def __init__(self, search: Search, tolerance: float | None, noise: float | None) -> None:
+        self.search, self.matches, self.tolerance, self.noise = search, search.matches, tolerance, noise
 
     def is_clean(self, evidence: Evidence) -> bool:
         """Whether a fit to all the matches leaves nothing to look for."""
@@ -76,13 +78,16 @@ class Consensus:
 
     def _agreeing(self, evidence: Evidence) -> Array:
         if self.tolerance is not None:
-            return evidence.squares <= self.tolerance**2
+            return np.asarray(evidence.squares <= self.tolerance**2)
         added, is_inlier = evidence.disagreements(), evidence.is_inlier
-        without = np.maximum(evidence.fit.cost - added * is_inlier, 1e-30)
-        # The tail of Fisher's F with 2 degrees of freedom, against the noise of the other inliers.
-        surprise = (evidence.freedom / 2 - is_inlier) * np.log1p(np.maximum(added, 0) / without)
+        if self.noise is None:
+            without = np.maximum(evidence.fit.cost - added * is_inlier, 0) + 2 * USUAL_NOISE**2
+            # The tail of Fisher's F with 2 degrees of freedom, against the noise of the other inliers.
+            surprise = (evidence.freedom / 2 + 1 - is_inlier) * np.log1p(np.maximum(added, 0) / without)
+        else:
+            surprise = added / (2 * self.noise**2)
         is_usual = surprise < math.log(len(self.matches) / FALSE_ALARMS)
-        return np.logical_or(added < HARMLESS**2, is_usual & (is_inlier | (evidence.freedom > 0)))
+        return np.asarray((added < HARMLESS**2) | (is_usual & (is_inlier | (evidence.freedom > 0))))
 
     def _significance(self, squares: Array) -> tuple[Array, Array]:
         """For each row of squared errors, -log10 of the accidents expected, and the matches that earn it."""
@@ -101,17 +106,18 @@ class Consensus:
     def _densities(self) -> Array:
         """The chance that a random match, among the others, has a squared error under 1."""
         pixels, first_line = self.matches.problem.pixels, self.matches.problem.first_line
-        side = max(pixels.real.max() - pixels.real.min(), pixels.imag.max() - pixels.imag.min())
+        side = min(self.matches.span, math.sqrt(2 * math.pi * pixels.var()))  # Matches crowd in the middle.
         densities = np.full(len(pixels), math.pi / side**2)
         densities[first_line:] = 1 / (side * abs(pixels[first_line:, 0] - pixels[first_line:, 1]))
         return densities
 
     @functools.cached_property
     def _log_tests(self) -> Array:
-        """For each number of inliers beyond the fewest: the ways to choose that number, them, and a sample."""
+        """For each number of inliers beyond the fewest: the ways to choose it, them, and a sample."""
         count, fewest = len(self.matches), self.matches.fewest
         others = np.arange(1, count - fewest + 1)
-        return np.cumsum(np.log10(others[::-1] / others)) + math.log10(len(others) * math.comb(count, fewest))
+        choices = math.log10(POSES_PER_SAMPLE * len(others) * math.comb(count, fewest))
+        return np.asarray(np.cumsum(np.log10(others[::-1] / others)) + choices)
 
     def _samples_due(self, inliers: int) -> float:
         """A loose fit may count outliers in, so half the matches are taken to be wrong at the least."""

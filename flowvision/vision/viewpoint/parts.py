@@ -40,7 +40,7 @@ def direction(what: str, given: Axis) -> Array:
     if isinstance(given, str):
         if given not in AXES:
             raise InputError(f"{what} must be three numbers or one of {', '.join(AXES)}, not '{given}'")
-        return AXES[given]
+        return np.array(AXES[given])
     axis = numbers(what, given, 3)
     if not axis.any():
         raise InputError(f"{what} has no length")
@@ -94,7 +94,7 @@ class Part:
     faces: Any = ()
 
     def mirrored(self, across: Axis, parent: str | None = None) -> Part:
-        """Its reflection in the plane through (0, 0, 0) whose normal is `across`. The parameters are shared."""
+        """Its reflection in the plane through (0, 0, 0) with the normal `across`. It shares parameters."""
         normal = direction("the mirror's normal", across)
         mirror = np.eye(3) - 2 * np.outer(normal, normal)
         vertices = numbers("the vertices", self.vertices, -1, 3)

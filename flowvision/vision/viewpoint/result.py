@@ -10,9 +10,8 @@ from numpy.typing import ArrayLike
 
 from flowvision.engine.values import Array
 from flowvision.vision.maths.camera import Camera
-from flowvision.vision.viewpoint.equations import VALUE_STEPS, VALUES, ZOOM, ZOOM_STEP
+from flowvision.vision.viewpoint.equations import VALUES, ZOOM, ZOOM_STEP
 from flowvision.vision.viewpoint.evidence import Evidence
-from flowvision.vision.viewpoint.parts import numbers
 
 POSE_NAMES = ("rx", "ry", "rz", "tx", "ty", "tz")
 

@@ -1,4 +1,4 @@
-"""Which of several fits to the same matches cannot be told apart, such as the two tilts of a distant plane."""
+"""Which of several fits to the same matches cannot be told apart, such as a distant plane's two tilts."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ SAME = 0.02  # Radians, or as much in another unknown.
 def equally_good(
     matches: Matches, fits: list[Fit], inliers: int, noise: float | None, start: Array | None
 ) -> list[Fit]:
-    """The distinct fits that the matches do not rule out. The first is the nearest to `start`, or the best."""
+    """The distinct fits that the matches do not rule out. First is the nearest to `start`, or the best."""
     if len(fits) < 2:
         return fits
     least, freedom = min(fit.cost for fit in fits), 2 * inliers - matches.unknowns

@@ -14,7 +14,6 @@ from flowvision.engine.errors import InputError
 from flowvision.engine.values import Array
 from flowvision.vision.maths.camera import Camera
 from flowvision.vision.viewpoint.articulated import ArticulatedModel
-from flowvision.vision.viewpoint.equations import ZOOM_STEP
 from flowvision.vision.viewpoint.evidence import LOOSE_FOCAL, LOOSE_POSE, Evidence
 from flowvision.vision.viewpoint.ground import Ground
 from flowvision.vision.viewpoint.matches import Matches, Pairs, gather
@@ -25,6 +24,8 @@ from flowvision.vision.viewpoint.rivals import equally_good
 from flowvision.vision.viewpoint.search import Search
 
 ASSUMED_NOISE = 1.0  # Pixels, when there are no matches to spare from which to estimate it.
+LEAST_SIGNIFICANCE = 2.0
+CLOSE = 0.05  # Of the span of the matches in the image.
 LOOSEST_FOCAL = 0.5  # Its standard deviation, as a share of it.
 
 
@@ -65,8 +66,12 @@ def solve_viewpoint(
     for name, value in (("tolerance", tolerance), ("noise", noise), ("max_iterations", max_iterations)):
         if value is not None and not (value > 0 and (value < math.inf or name == "tolerance")):
             raise InputError(f"`{name}` must be a positive number, not {value}")
+    if camera is None:
+        raise InputError("the camera is missing; for an unknown one, guess it and set `solve_focal`")
     if start is None and not search:
         raise InputError("`search=False` needs a `start`")
+    if not isinstance(model, ArticulatedModel | None):
+        raise InputError("`model` must be an ArticulatedModel; `read_articulated` reads one from a file")
     if model is None and (guess or fixed):
         raise InputError("`guess` and `fixed` are for the parameters of a `model`")
     matches = gather(Camera.of(camera), points, lines, model, fixed or {}, solve_focal, ground)
@@ -79,7 +84,7 @@ def solve_viewpoint(
 
 
 def _solve(search: Search, tolerance: float | None, noise: float | None) -> Viewpoint:
-    matches, consensus = search.matches, Consensus(search, tolerance)
+    matches, consensus = search.matches, Consensus(search, tolerance, noise)
     fits = equally_good(matches, search.all_fits(np.arange(len(matches))), len(matches), noise, search.start)
     best = Evidence(matches, fits[0], np.ones(len(matches), bool)) if fits else None
     has_spare = len(matches) > matches.fewest + (tolerance is None)
@@ -101,23 +106,23 @@ def _solve(search: Search, tolerance: float | None, noise: float | None) -> View
     noise = noise or (math.sqrt(best.fit.cost / best.freedom) if best.freedom else ASSUMED_NOISE)
     significance = consensus.significance(best)
     found = describe(best, noise, significance)
-    is_poor = found.errors[found.inliers].max() > (tolerance or HARMLESS)
-    if (
-        tolerance != math.inf
-        and found.converged
-        and significance <= 0
-        and (is_poor or not found.inliers.all())
-    ):
+    if tolerance != math.inf and found.converged and _is_accident(found, matches, tolerance):
         raise InputError(
-            "no pose explains these matches better than chance; check that they are in the same order, and the "
-            "camera. With `tolerance=math.inf` they are fitted regardless"
+            "no pose explains these matches better than chance; check that they are in the same order, "
+            "and the camera. With `tolerance=math.inf` they are fitted regardless"
         )
-    if best.freedom and matches.problem.is_free[ZOOM_STEP] and found.converged:
-        if found.deviations["focal"] > LOOSEST_FOCAL * found.focal:
-            raise InputError(f"the matches do not fix {LOOSE_FOCAL}")
+    if best.freedom and found.converged and found.deviations.get("focal", 0) > LOOSEST_FOCAL * found.focal:
+        raise InputError(f"the matches do not fix {LOOSE_FOCAL}")
     rivals = [Evidence(matches, fit, best.is_inlier) for fit in fits[1:]]
     others = [replace(describe(each, noise, consensus.significance(each)), ambiguous=True) for each in rivals]
     return replace(found, ambiguous=True, alternatives=tuple(others)) if others else found
+
+
+def _is_accident(found: Viewpoint, matches: Matches, tolerance: float | None) -> bool:
+    """The fewest possible matches have no significance, so a close fit to all the matches always passes."""
+    if found.significance >= LEAST_SIGNIFICANCE:
+        return False
+    return not found.inliers.all() or found.errors.max() > (tolerance or max(HARMLESS, CLOSE * matches.span))
 
 
 def _centred_pose(start: Any, matches: Matches) -> Array:
