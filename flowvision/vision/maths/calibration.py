@@ -115,7 +115,7 @@ def camera_fields(content: Any) -> dict[str, Any]:
         )
     _check_model(content)
     keys = _keys_by_meaning(content)
-    fields = {
+    fields: dict[str, Any] = {
         name: content[keys[name]] for name in ("fx", "fy", "cx", "cy", "width", "height") if name in keys
     }
     if "matrix" in keys:

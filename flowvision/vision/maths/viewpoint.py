@@ -86,7 +86,7 @@ def image_pull(point: Vector, normal: complex) -> Vector:
 @inlined
 def step_terms(arm: Vector, pull: Vector) -> tuple[float, float, float, float, float, float]:
     """An error's derivatives by a step. `arm` is R X, and `pull` the error's gradient at R X + t."""
-    return outer(arm, pull) + pull  # noqa: RUF005
+    return outer(arm, pull) + pull
 
 
 @borrowing
