@@ -6,6 +6,7 @@ from scipy import ndimage
 
 import flowvision as fv
 from datasets.make_demo import bracket, coverage, gear, spanner, washer
+from flowvision.testing import assert_same as assert_same
 
 PARTS = {part.__name__: part for part in (bracket, gear, spanner, washer)}
 
@@ -81,16 +82,6 @@ def fading_edge(width=200):
 def save(path, pixels, **options):
     Image.fromarray(pixels).save(path, **options)
     return str(path)
-
-
-def assert_same(first, second, ignore=()):
-    """To the bit, in dtype and in row order."""
-    assert list(first) == list(second)
-    for name in first:
-        one, other = (each[name].drop_vars(ignore, errors="ignore") for each in (first, second))
-        assert one.identical(other), f"{name} differs:\n{one}\n{other}"
-        dtypes = [each.dtypes if hasattr(each, "dtypes") else each.dtype for each in (one, other)]
-        assert dtypes[0] == dtypes[1]
 
 
 def computed(result):

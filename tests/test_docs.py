@@ -1,11 +1,13 @@
 """The examples in the manual run."""
 
 import re
+import shlex
 from pathlib import Path
 
 import pytest
 
 import flowvision as fv
+from docs import make_nodes
 from flowvision.io.models.model_set import read_model_set
 from tests.scenes import blobs
 
@@ -21,22 +23,43 @@ def file_name(text):
     return (named := re.match(r"# ([\w.-]+\.\w+)\n", text)) and named[1]
 
 
-def save_named_files(page):
-    for text in filter(file_name, blocks(page, "toml") + blocks(page, "python")):
-        Path(file_name(text)).write_text(text, "utf-8")
-
-
 TOML = [text for page in PAGES for text in blocks(page, "toml") if not file_name(text)]
 
 
 @pytest.mark.parametrize(
     "page", [page for page in PAGES if blocks(page, "python")], ids=lambda page: page.name
 )
-def test_python_examples(page):
-    save_named_files(page)
+def test_examples_in_order(page, cli):
+    """Only the tutorial makes the files that its commands name."""
     namespace = {"__name__": "__main__"}
-    exec("\n".join(blocks(page, "python")), namespace)
+    for language, text in re.findall(r"```(\w*)\n(.*?)```", page.read_text("utf-8"), re.DOTALL):
+        if file_name(text):
+            Path(file_name(text)).write_text(text, "utf-8")
+        elif language == "python":
+            exec(text, namespace)
+        elif language == "sh" and page.name == "tutorial.md":
+            for line in text.splitlines():
+                cli(*shlex.split(line)[1:])
     assert namespace["fv"] is fv
+
+
+def test_the_node_reference_is_current():
+    is_current = make_nodes.PAGE.read_text("utf-8") == make_nodes.reference()
+    assert is_current, "run python docs/make_nodes.py"
+
+
+def anchors(page):
+    titles = re.findall(r"^#+ (.*)", page.read_text("utf-8"), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in titles}
+
+
+@pytest.mark.parametrize("page", [*PAGES, PAGES[0].parents[1] / "README.md"], ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    prose = re.sub(r"```.*?```|`[^`\n]*`", "", page.read_text("utf-8"), flags=re.DOTALL)
+    for path, anchor in set(re.findall(r"\]\(([\w./-]*)#?([\w-]*)\)", prose)):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        assert not anchor or anchor in anchors(target), f"{path}#{anchor}"
 
 
 @pytest.mark.parametrize("text", [text for text in TOML if "[nodes" in text])
