@@ -40,7 +40,7 @@ EXAMPLES = {
     "texture": "floor.png --camera camera.json",
     "traced": "outline.svg",
     "vanishing": "floor.png --camera camera.json",
-    "watershed": "coins.png",
+    "watershed": "coins.png --level 130",
 }
 CAMERA = {"fx": 700, "fy": 700, "cx": 319.5, "cy": 239.5}
 FINENESS = 4

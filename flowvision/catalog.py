@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-import importlib
 import importlib.metadata
 import os
 import sys
 import types
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
+import flowvision
 from flowvision.engine.errors import GraphError, describe, unknown
 from flowvision.engine.fingerprint import PACKAGE, digest
 from flowvision.engine.node import Node
@@ -39,19 +39,33 @@ def locate_graph(name: str, folder: Path) -> Path:
     )
 
 
-def find_ops(plugins: Iterable[Plugin] = ()) -> dict[str, Node]:
+class _Ops(Mapping[str, Node]):
+    """A built-in node is imported when it is asked for, so a graph loads only the stages that it uses."""
+
+    def __init__(self) -> None:
+        self.added: dict[str, Node] = {}
+
+    def __getitem__(self, op: str) -> Node:
+        found = getattr(flowvision, op) if op.islower() and op in dir(flowvision) else None
+        return found if isinstance(found, Node) else self.added[op]
+
+    def __iter__(self) -> Iterator[str]:
+        return (op for op in sorted({*dir(flowvision), *self.added}) if op in self)
+
+    def __len__(self) -> int:
+        return sum(1 for _ in self)
+
+
+def find_ops(plugins: Iterable[Plugin] = ()) -> Mapping[str, Node]:
     """The package's public nodes, those of installed extensions, and those of `plugins`."""
-    package = importlib.import_module("flowvision")
-    ops = {
-        node.op: node
-        for name in package.__all__
-        if name.islower() and isinstance(node := getattr(package, name), Node)
-    }
+    ops = _Ops()
     installed = [entry.load() for entry in importlib.metadata.entry_points(group=ENTRY_POINT_GROUP)]
     for plugin in [*installed, *plugins]:
         loaded = plugin if isinstance(plugin, Node | types.ModuleType) else _load_file(Path(plugin))
         for node in [loaded] if isinstance(loaded, Node) else vars(loaded).values():
-            if isinstance(node, Node) and ops.setdefault(node.op, node) is not node:
+            if isinstance(node, Node) and node.op not in ops:
+                ops.added[node.op] = node
+            elif isinstance(node, Node) and ops[node.op] is not node:
                 raise GraphError(f"two nodes are called '{node.op}'; rename yours")
     return ops
 

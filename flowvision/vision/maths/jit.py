@@ -13,6 +13,9 @@ from typing import Any, TypeVar, cast
 import numba
 import platformdirs
 from numba.core import cgutils, event
+from numba.core.caching import FunctionCache
+from numba.core.compiler_lock import global_compiler_lock
+from numba.core.runtime import rtsys
 from numba.extending import intrinsic
 
 from flowvision.engine.fingerprint import PACKAGE, digest
@@ -34,10 +37,10 @@ def _source_digest(module: str) -> str:
 
 
 @functools.cache
-def _cache_folder(module: str) -> str | None:
+def _cache_folder(source_digest: str) -> str | None:
     """None if nothing can be written there; kernels are then compiled by each process."""
     root = Path(numba.config.CACHE_DIR or platformdirs.user_cache_dir("flowvision"))
-    folder = root / "kernels" / _source_digest(module.removeprefix("flowvision."))
+    folder = root / "kernels" / source_digest
     try:
         folder.mkdir(parents=True, exist_ok=True)
         for file in folder.glob("*/*.nb[ic]"):
@@ -57,16 +60,37 @@ def _ignore_literals(compiled: Any) -> None:
         )
 
 
+class _Cache(FunctionCache):  # type: ignore[misc]
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        """Numba would first load its compiler and SciPy's BLAS. Machine code needs just the runtime."""
+        rtsys.initialize(context)
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, context)
+
+
+def _cache_on_first_use(compiled: Any, source_digest: str) -> None:
+    """Opening a cache touches the disk, and a run uses few of the kernels that it imports."""
+
+    def compile_first(signature: Any) -> Any:
+        with global_compiler_lock:
+            if vars(compiled).pop("compile", None) and (folder := _cache_folder(source_digest)):
+                settings = vars(numba.config)
+                users_folder, settings["CACHE_DIR"] = settings["CACHE_DIR"], folder
+                try:
+                    compiled._cache = _Cache(compiled.py_func)
+                finally:
+                    settings["CACHE_DIR"] = users_folder
+        return compiled.compile(signature)
+
+    compiled.compile = compile_first
+
+
 def _compile(function: Function, **options: Any) -> Function:
-    folder = _cache_folder(function.__module__)
-    users_folder = vars(numba.config)["CACHE_DIR"]
-    vars(numba.config)["CACHE_DIR"] = folder or users_folder
-    try:
-        compiled = numba.njit(nogil=True, cache=folder is not None, error_model="numpy", **options)(function)
-        _ignore_literals(compiled)
-        return cast(Function, compiled)
-    finally:
-        vars(numba.config)["CACHE_DIR"] = users_folder
+    compiled = numba.njit(nogil=True, error_model="numpy", **options)(function)
+    _ignore_literals(compiled)
+    # Hashed now, since the file may be edited before the kernel is first used.
+    _cache_on_first_use(compiled, _source_digest(function.__module__.removeprefix("flowvision.")))
+    return cast(Function, compiled)
 
 
 def kernel(function: Function) -> Function:

@@ -1,0 +1,58 @@
+"""How long a command takes to start, and what a bound graph adds to each frame."""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+
+import numpy as np
+
+import flowvision as fv
+from benchmarks.common import grey, seconds, show
+from flowvision.catalog import bundled
+
+FRAMES = 200
+
+
+def run(data):
+    photo = min((data / "urban").glob("*.jpg")).resolve()
+    commands(photo)
+    frames(grey(photo))
+
+
+def commands(photo):
+    # As after an installation, the package's bytecode is kept.
+    environment = {key: value for key, value in os.environ.items() if key != "PYTHONDONTWRITEBYTECODE"}
+
+    def timed(*arguments):
+        def once():
+            with tempfile.TemporaryDirectory() as folder:  # So the cache of results starts empty.
+                subprocess.run(
+                    [sys.executable, *arguments], cwd=folder, env=environment, check=True, capture_output=True
+                )
+
+        return f"{seconds(once):.2f} s"
+
+    show("flowvision --help", timed("-m", "flowvision", "--help"), f"python {timed('-c', '')}", "0.3 s")
+    lines = timed("-m", "flowvision", "run", "lines", photo, "--no-report")
+    show("run lines, 640 x 480, no report", lines, f"import numba {timed('-c', 'import numba')}", "1.5 s")
+
+
+def frames(image):
+    graphs = {name: fv.load(name).bind() for name in ("regions", "lines")}
+    graphs["find2d"] = fv.load("find2d").bind(models=bundled("datasets/demo") / "models")
+    for name, graph in graphs.items():
+        spent = []
+        for _ in range(FRAMES):
+            started = time.perf_counter()
+            result = graph.run(images=image, workers=1)
+            result[next(iter(result))]
+            inside = sum(node.seconds for node in result.nodes)
+            spent.append((time.perf_counter() - started - inside, inside))
+        outside, inside = np.median(spent, axis=0) * 1e3
+        show(
+            f"{name}, bound, time outside its nodes",
+            f"{outside:.2f} ms, beside {inside:.2f} ms",
+            target="0.5 ms",
+        )
