@@ -13,8 +13,7 @@ import pydantic
 from flowvision.engine.errors import GraphError
 from flowvision.engine.node import node, param
 from flowvision.engine.values import Array, Value, read_only
-from flowvision.vision.maths.camera import Camera
-from flowvision.vision.maths.camera import OptionalCamera as RequiredCamera
+from flowvision.vision.maths.camera import Camera, RequiredCamera
 from flowvision.vision.solids.describe import Solid
 from flowvision.vision.solids.poses import NEAREST, Limits
 
@@ -92,7 +91,7 @@ class SolidIndex(Value):
 def index_solids(
     solids: dict[str, Solid],
     *,
-    camera: RequiredCamera = None,
+    camera: RequiredCamera,
     distance: Annotated[
         Distance | None, param("The range of distances, in the models' unit, as 300:600")
     ] = None,

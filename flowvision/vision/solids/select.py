@@ -15,9 +15,7 @@ from flowvision.vision.solids.poses import difference
 from flowvision.vision.solids.results import Poses, VisibleEdges, poses_of
 from flowvision.vision.solids.verify import Fits
 
-BREAK_EVEN = 0.5  # The score at which more edges are no better.
 SHARED_EVIDENCE = 0.35
-RESIDUAL_HANDICAP = 0.1
 AS_GOOD = 0.93  # A rival with this share of the winner's merit is no worse.
 DISTINCT = 0.15  # Radii.
 
@@ -34,7 +32,7 @@ def select_poses(
     candidates: Fits,
     index: SolidIndex,
     *,
-    min_score: Annotated[float, param("The share of the visible edges that must show", ge=0, le=1)] = 0.6,
+    min_score: Annotated[float, param("The share of the visible edges that must show", ge=0, le=1)] = 0.4,
     min_significance: Annotated[float, param("At 2, one image in a hundred may hold an accident")] = 2.0,
 ) -> Selected:
     """Keep the poses that pass, dropping any whose edges largely belong to a better one.
@@ -44,10 +42,9 @@ def select_poses(
     """
     assert candidates.items is not None
     rows, dashes = candidates.rows, candidates.items
-    doubts = RESIDUAL_HANDICAP * rows["residual"] / rows["tolerance"]
-    merits = (rows["score"] - BREAK_EVEN - doubts) * rows["perimeter"]
+    merits = rows["merit"]
     passes = (rows["score"] >= min_score) & (rows["significance"] >= min_significance)
-    order = np.lexsort((-np.where(merits > 0, merits, rows["score"] - 1), ~passes))
+    order = np.lexsort((-np.where(passes, merits, rows["significance"]), ~passes))
     beaten_by = _compete(rows, dashes, order)
     stands, others = beaten_by == np.arange(len(rows)), []
     for rival in order[(passes & ~stands & (merits >= AS_GOOD * merits[beaten_by]))[order]]:

@@ -14,10 +14,11 @@ from flowvision.engine.rasters import Image
 from flowvision.engine.tables import ANCHOR, BOUNDS, SPAN, Table
 from flowvision.engine.values import Array
 from flowvision.vision.maths.jit import kernel
+from flowvision.vision.maths.significance import significance
 from flowvision.vision.pixels.pyramid import grey_levels, pyramid
 from flowvision.vision.solids import readings as edges
 from flowvision.vision.solids.index import SolidIndex
-from flowvision.vision.solids.judgement import judge, match_of, runs_of
+from flowvision.vision.solids.judgement import credible_evidence, judge, match_of
 from flowvision.vision.solids.poses import Limits, allows, eye_of
 from flowvision.vision.solids.readings import READING, Scene
 from flowvision.vision.solids.sight import look
@@ -27,13 +28,15 @@ from flowvision.vision.solids.wireframe import Wireframe
 # `information` is the inverse of the covariance of a step of `poses.advance`. Lengths are in pixels.
 CANDIDATE = np.dtype(
     [*ANCHOR, *BOUNDS, *SPAN, ("model", "i8"), ("pose", "f8", (3, 4)), ("information", "f8", (6, 6))]
-    + [(name, "f8") for name in ("score", "significance", "residual", "tolerance", "perimeter")]
+    + [(name, "f8") for name in ("score", "significance", "residual", "tolerance", "merit")] + [("debug", "f8", 8)]
 )
 # A dash of a visible edge, about its middle and relative to the anchor, and how well the image matches it.
 DASH = np.dtype([("middle", "c8"), ("half", "c8"), ("weight", "f4"), ("match", "f4"), ("edge", "i8")])
 RADIUS = 64  # Pixels. A model is judged at the level where its radius is one to two times this.
 SPACING = 3.0
-HOPELESS, WORTH_POLISHING = 0.35, 0.38
+HOPELESS = 0.35
+BREAK_EVEN = 0.3  # The score at which more edges are no better.
+WORTH_POLISHING = -3.0  # A significance.
 LEAST_INSIDE = 0.6
 
 
@@ -116,11 +119,13 @@ def _verify(
             and allows(limits, eye_of(pose), 0.0)
         ):
             return nothing
-    runs = runs_of(scene, samples, readings, tolerance, SPACING)
-    row.score, log_chance = judge(runs, tolerance, SPACING)
-    row.significance = -log_chance - math.log10(places / 4**level * (radius / tolerance) ** 4 / tolerance**2)
-    zoom = 2.0**level
-    row.tolerance, row.perimeter = tolerance * zoom, runs["weight"].sum() * SPACING * zoom
+    verdict, zoom = judge(scene, samples, readings, tolerance, SPACING), 2.0**level
+    poses = places / (zoom * tolerance) ** 2 * (radius / tolerance) ** 4
+    row.score, row.significance = verdict.score, significance(-credible_evidence(verdict), poses)
+    row.tolerance, perimeter = tolerance * zoom, 0.0
+    for k in range(6):
+        row.debug[k] = verdict[k]
+    row.debug[6] = math.log10(poses)
     dashes = np.empty(len(samples), DASH)
     for index in range(len(samples)):
         reading, dash = readings[index], dashes[index]
@@ -128,7 +133,10 @@ def _verify(
         dash.half, dash.edge = -1j * reading.normal * (SPACING / 2 * zoom), samples[index].edge
         dash.weight = samples[index].weight * reading.is_seen / (1 + reading.company)
         dash.match = match_of(reading.offset, reading.quality, tolerance)
-    if row.score >= WORTH_POLISHING:
+        perimeter += samples[index].weight / (1 + reading.company) * SPACING * zoom
+    row.debug[7] = perimeter
+    row.merit = (verdict.score * math.sqrt(verdict.tight) - BREAK_EVEN) * perimeter
+    if row.significance >= WORTH_POLISHING:
         _polish(
             sharp,
             wire,
