@@ -100,7 +100,9 @@ from .vision.solids.mesh import Mesh
 from .vision.solids.results import Poses, VisibleEdges
 from .vision.solids.select import select_poses
 from .vision.solids.verify import Fits
-from .vision.solids.vote import Proposals
+from .vision.solids.contest import Proposals
+from .vision.solids.refine import refine_poses
+from .vision.curves.backdrop import backdrop_levels, mask_edges
 from .vision.stages import hash_vote, verify
 from .vision.verification.align import Crops, align
 from .vision.verification.counts import Cutoffs, find_cutoffs, keep_best

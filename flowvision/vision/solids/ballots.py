@@ -8,8 +8,10 @@ from typing import Any, NamedTuple
 import numba
 import numpy as np
 
+from flowvision.engine.tables import Table
 from flowvision.engine.values import Array
 from flowvision.vision.maths.jit import borrowing, inlined, kernel, on_stack, trailing_zeros
+from flowvision.vision.maths.lens import place_of
 from flowvision.vision.maths.solver import cross, dot, length, robust_weight
 from flowvision.vision.solids.describe import PROBES, Views
 from flowvision.vision.solids.poses import add_match, advance, eye_of, seen
@@ -45,9 +47,17 @@ class Ballots(NamedTuple):
     members: Array
 
 
-def file_strokes(ends: Array, worths: Array, focal: float) -> Ballots:
-    """`ends` are places (x + iy) / z."""
-    ends = ends * focal
+@kernel
+def places_of(lens: Array, pixels: Array) -> Array:
+    """Turn rows of pixels into places (x + iy) / z."""
+    for row in pixels:
+        for index in range(len(row)):
+            row[index] = place_of(lens, row[index])
+    return pixels
+
+
+def file_strokes(strokes: Table, lens: Array, focal: float) -> Ballots:
+    ends, worths = places_of(lens, strokes["points"][:, :2].copy()) * focal, strokes["worth"]
     origin = complex(ends.real.min(), ends.imag.min()) - complex(16, 16)
     voters = np.empty(len(ends), VOTER)
     voters["middle"], voters["worth"] = ends.mean(axis=1) - origin, worths
@@ -214,7 +224,9 @@ def _count(
             is_inside = (x >= 0) & (x < np.float32(columns)) & (y >= 0) & (y < np.float32(rows))
             cells[index] = np.int32(y) * columns + np.int32(x) if is_inside else rows * columns
         for index in range(BATCH):
-            votes += (directions[np.uint32(cells[index])] >> np.uint64(4 * bins[index])) & np.uint64(FULL_VOTE)
+            votes += (directions[np.uint32(cells[index])] >> np.uint64(4 * bins[index])) & np.uint64(
+                FULL_VOTE
+            )
         if votes < (least - 0.06 * (PROBES // BATCH - 1 - batch)) * FULL_VOTE * BATCH * (batch + 1):
             return 0.0
     return float(votes / (FULL_VOTE * PROBES))

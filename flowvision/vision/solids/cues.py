@@ -11,11 +11,12 @@ from flowvision.engine.patterns import Cells
 from flowvision.engine.tables import ANCHOR, BOUNDS, Table, join_records, pixel_keys
 from flowvision.engine.values import Array
 from flowvision.vision.curves.segments import Segments
+from flowvision.vision.grouping.table import Groups
 from flowvision.vision.maths.jit import inlined, kernel
 from flowvision.vision.maths.solver import length
 from flowvision.vision.solids.bases import ELBOW, RING
 from flowvision.vision.solids.ellipses import ellipses_of
-from flowvision.vision.solids.strokes import NONE, strokes_of
+from flowvision.vision.solids.strokes import NONE, heed, strokes_of
 from flowvision.vision.solids.triads import TRIAD, triads_of
 
 VOTER = 5
@@ -42,6 +43,7 @@ class Cues(Table):
 @node(split=Cells(SPAN))
 def find_cues(
     segments: Segments,
+    relations: Groups | None = None,
     *,
     effort: Annotated[
         float, param("How many of the scene's groups are tried; 2 tries twice as many", gt=0, le=100)
@@ -49,9 +51,12 @@ def find_cues(
 ) -> Cues:
     """Form the groups that fix a pose: corners with both edges, three edges that meet, and ellipses.
 
-    Each square of 128 pixels keeps those that are least likely to be accidents.
+    Each square of 128 pixels keeps those that are least likely to be accidents. `relations`, from `infer_3d` or
+    `group`, favour lines that meet or are parallel.
     """
     strokes = strokes_of(segments)
+    if relations is not None:
+        heed(strokes, relations)
     triads = join_records([triads_of(strokes), _rings(ellipses_of(segments))])
     triads = _best_by_cell(triads, strokes, np.ceil(effort * BASES_PER_CELL))
     bases = _rows(triads["kind"], triads["points"], triads["worth"])
@@ -134,7 +139,11 @@ def _choose(triads: Array, sources: Array, cells: Array, limits: Array) -> Array
             while rival != NONE and not _are_alike(own.points, triads[rival].points, own.kind, near):
                 rival = previous[rival]
             if rival == NONE:
-                previous[index], latest[cell, own.kind], is_chosen[index] = latest[cell, own.kind], index, True
+                previous[index], latest[cell, own.kind], is_chosen[index] = (
+                    latest[cell, own.kind],
+                    index,
+                    True,
+                )
                 counts[cell, own.kind] += 1
                 for stroke in own.strokes:
                     uses[sources[stroke], own.kind] += WEAR * (stroke != NONE)

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from flowvision.engine.errors import InputError
 from flowvision.engine.node import node
 from flowvision.engine.values import Array, Value, read_only
 from flowvision.vision.solids.bases import KEYS, SHORTEST_LINE, bases_of, plane_of, prominent
@@ -19,14 +20,16 @@ from flowvision.vision.solids.viewsphere import VIEWS, view_directions
 from flowvision.vision.solids.wireframe import CREASE, Wireframe, circles, straight_lines, wireframe_of
 
 PROBES = 64
-WEIGHT = 6  # The row of a view's probes that follows the point's three and the tangent's three.
 TYPICAL_DISTANCE = 7.0  # Radii.
 LINE_POINTS, RING_POINTS = 5, 10
 GOLDEN = (math.sqrt(5) - 1) / 2
 
 
 class Views(NamedTuple):
-    """The bases of each key start at `starts`. `shows` says whether each view shows each line or circle."""
+    """The bases of each key start at `starts`. `shows` says whether each view shows each line or circle.
+
+    A view's `probes` are points on its visible edges, with their tangents: six rows of `PROBES` numbers.
+    """
 
     bases: Array
     starts: Array
@@ -83,6 +86,10 @@ def describe_solid(mesh: Mesh) -> Solid:
     symmetries, near_symmetries, axis = symmetries_of(wire)
     lines, rings = prominent(straight_lines(wire), circles(wire))
     bases = bases_of(lines, rings, _walls(wire, rings), symmetries, axis)
+    if not len(bases):
+        raise InputError(
+            "the mesh has no corner between straight edges and no circular rim, so nothing fixes its pose"
+        )
     starts = np.searchsorted(bases["key"], np.arange(KEYS + 1))
     views = bases, starts, *_look_all_round(wire, lines, rings)
     return Solid(centre, radius, tuple(wire), views, symmetries, near_symmetries, axis)
@@ -115,7 +122,7 @@ def _look_all_round(wire: Wireframe, lines: Array, rings: Array) -> tuple[Array,
         ]
     )
     shows = np.empty((VIEWS, len(lines) + len(rings)), bool)
-    probes = np.zeros((VIEWS, WEIGHT + 1, PROBES), np.float32)
+    probes = np.zeros((VIEWS, 6, PROBES), np.float32)
     # Any first few of the probes are spread over the whole outline.
     spread = (np.argsort(np.argsort(np.arange(PROBES) * GOLDEN % 1)) + 0.5) / PROBES
     for view, eye in enumerate(map(tuple, TYPICAL_DISTANCE * view_directions())):
@@ -125,6 +132,5 @@ def _look_all_round(wire: Wireframe, lines: Array, rings: Array) -> tuple[Array,
         if len(samples := look(wire, eye, 0.04)):
             weights = np.cumsum(samples["weight"])
             chosen = samples.take(np.searchsorted(weights, spread * weights[-1]))
-            probes[view, :3], probes[view, 3:WEIGHT] = chosen["point"].T, chosen["tangent"].T
-            probes[view, WEIGHT] = weights[-1] * 0.04
+            probes[view] = *chosen["point"].T, *chosen["tangent"].T
     return shows, probes

@@ -21,7 +21,9 @@ MOST_PARTNERS = 16
 LEAST_SHARE = 0.36  # Of the perimeter.
 SMALLEST = 5.0  # Pixels, for the longer radius.
 # The centre, the two radii as vectors, and the length and share of the perimeter that segments cover.
-ELLIPSE = np.dtype([("centre", "c16"), ("major", "c16"), ("minor", "c16"), ("covered", "f8"), ("share", "f8")])
+ELLIPSE = np.dtype(
+    [("centre", "c16"), ("major", "c16"), ("minor", "c16"), ("covered", "f8"), ("share", "f8")]
+)
 
 
 class _Pieces(NamedTuple):
@@ -53,7 +55,9 @@ def _ellipses(pieces: _Pieces, boxes: BoxIndex) -> Array:
             continue
         middle, reach = points[seed, POINTS // 2], min(int(2.5 * lengths[seed] + 10), FARTHEST)
         x, y, nearby = int(middle.real), int(middle.imag), 0
-        for other in near[: count_touching_before(boxes, (x - reach, y - reach, x + reach, y + reach), size, near)]:
+        for other in near[
+            : count_touching_before(boxes, (x - reach, y - reach, x + reach, y + reach), size, near)
+        ]:
             near[nearby] = other
             nearby += other == seed or (_faces(pieces, seed, other) and _faces(pieces, other, seed))
         best, tried = found[count : count + 1], 0
@@ -91,7 +95,9 @@ def _faces(pieces: _Pieces, one: int, other: int) -> bool:
     if not sweep:
         return pieces.lengths[one] < 1.5 * pieces.lengths[other]  # type: ignore[no-any-return]
     first, last = own[1] - own[0], own[POINTS - 1] - own[POINTS - 2]
-    is_inside = sweep * cross(first, target - own[0]) > 0 and sweep * cross(last, target - own[POINTS - 1]) > 0
+    is_inside = (
+        sweep * cross(first, target - own[0]) > 0 and sweep * cross(last, target - own[POINTS - 1]) > 0
+    )
     return is_inside and (abs(sweep) > 4 or sweep * cross(own[POINTS - 1] - own[0], target - own[0]) > 0)
 
 
@@ -121,7 +127,10 @@ def _lies_on(ellipse: Any, points: Array, slack: float) -> bool:
     major, minor = dot(ellipse.major, ellipse.major), dot(ellipse.minor, ellipse.minor)
     limit = slack**2 * (0.45 + 0.00025 * major)
     for point in points:
-        x, y = dot(ellipse.major, point - ellipse.centre) / major, dot(ellipse.minor, point - ellipse.centre) / minor
+        x, y = (
+            dot(ellipse.major, point - ellipse.centre) / major,
+            dot(ellipse.minor, point - ellipse.centre) / minor,
+        )
         if (x * x + y * y - 1) ** 2 > 4 * limit * (x * x / major + y * y / minor):
             return False
     return True

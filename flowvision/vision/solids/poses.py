@@ -21,6 +21,7 @@ from flowvision.vision.maths.viewpoint import (
     vector,
 )
 
+AXES = ("rx", "ry", "rz", "tx", "ty", "tz")
 NEAREST = 1.5  # Radii from the camera to the model's centre.
 
 

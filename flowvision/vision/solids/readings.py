@@ -16,6 +16,7 @@ from flowvision.vision.maths.solver import cross, dot, length, robust_weight
 from flowvision.vision.maths.viewpoint import vector
 from flowvision.vision.pixels.pyramid import Level
 from flowvision.vision.solids.poses import add_match, advance, seen
+from flowvision.vision.solids.sight import INNER_WEIGHT
 
 SIGMA = 0.8
 FAINTEST, CLEAR = 0.011, 0.03  # Contrasts: an edge counts from the first, and fully from the second.
@@ -94,12 +95,17 @@ def nearest_edge(scene: Scene, pixel: complex, normal: complex, reach: float) ->
     step = normal * (1 / max(abs(normal.real), abs(normal.imag), 1e-9))
     best, offset, quality, contrast = 0.0, 0.0, 0.0, 0.0
     steps = int(reach * max(abs(normal.real), abs(normal.imag)) + 1.0)
+    last_x = last_y = -1
     for count in range(-steps, steps + 1):
         place = pixel + count * step
         x, y = int(place.real + 0.5), int(place.imag + 0.5)
         if not (left <= x < right and top <= y < bottom):
             continue
         number = scene.numbers[np.uint64(y - scene.top), np.uint64(x - scene.left)]
+        # A diagonal step would slip between the pixels of a diagonal edge.
+        if number == 0 and last_y >= 0 and x != last_x and y != last_y:
+            number = scene.numbers[np.uint64(last_y - scene.top), np.uint64(x - scene.left)]
+        last_x, last_y = x, y
         if number > 0:
             point = scene.points[np.uint64(number - 1)]
             gradient, strength = complex(point.gx, point.gy), math.sqrt(squared_contrast(point))
@@ -159,7 +165,9 @@ def gather_equations(samples: Array, readings: Array, pose: Array, limit: float,
         reading = readings[index]
         if reading.quality:
             scale = length(reading.pull)
-            point, say = vector(samples[index].point), say_of(reading, limit)
+            # A blunt or rounded edge shows where the light puts it.
+            sharpness = min(samples[index].weight / INNER_WEIGHT, 1.0) ** 4
+            point, say = vector(samples[index].point), sharpness * say_of(reading, limit)
             add_match(equations, pose, point, reading.pull * (1 / scale), reading.offset * scale, say)
 
 

@@ -6,9 +6,8 @@ import numpy as np
 
 from flowvision.engine.values import Array
 from flowvision.vision.solids.index import SolidIndex
+from flowvision.vision.solids.poses import AXES
 from flowvision.vision.solids.verify import CANDIDATE, Fits
-
-AXES = ("rx", "ry", "rz", "tx", "ty", "tz")
 
 
 class Poses(Fits):

@@ -10,13 +10,16 @@ import numpy as np
 from flowvision.engine.tables import BOUNDS, Table
 from flowvision.engine.values import Array
 from flowvision.vision.curves.segments import Segments
+from flowvision.vision.grouping.found import PARALLELISM, L, Y
+from flowvision.vision.grouping.table import Groups
 from flowvision.vision.maths.jit import borrowing, inlined, kernel
 from flowvision.vision.maths.solver import cross, dot, length
 from flowvision.vision.maths.spatial import BoxIndex, count_touching_before, index_boxes
 
 # `covered` is the length that its segments cover, and `worth` its log, less for a faint one.
+# `firm` is the evidence that each end is a corner in space.
 STROKE = np.dtype(
-    [("ax", "i4"), ("ay", "i4"), *BOUNDS, ("ends", "c16", 2), ("way", "c16")]
+    [("ax", "i4"), ("ay", "i4"), *BOUNDS, ("ends", "c16", 2), ("way", "c16"), ("firm", "f8", 2)]
     + [(name, "f8") for name in ("length", "covered", "contrast", "worth")]
     + [("whole", "i4"), ("is_joined", "?")],
     align=True,
@@ -28,6 +31,7 @@ NONE = -1
 SHORTEST, SHORTEST_PIECE = 9.0, 5.0
 WIDEST_GAP = 160.0
 SHARPEST = math.sin(math.radians(10))
+MEETING, PARALLEL = 0.15, 0.1  # The worth of each unit of a relation's significance.
 SLIGHT_BOW = 0.02  # An arc that strays less than this share of its length from its chord may be a line.
 
 
@@ -45,13 +49,34 @@ def strokes_of(segments: Segments) -> Array:
     return strokes[strokes["is_joined"] | (strokes["length"] >= SHORTEST)]
 
 
+def heed(strokes: Array, relations: Groups) -> None:
+    """Ends that meet in space are likelier to be a solid's corners, and parallel lines its edges (Lowe 6.1)."""
+    from scipy.spatial import KDTree
+
+    if not (len(strokes) and len(relations)):
+        return
+    tips = KDTree(strokes["ends"].copy().view(float).reshape(-1, 2), balanced_tree=False)
+    meeting = relations.where(np.isin(relations["relation"], (L, Y)))
+    parallel = relations.where(relations["relation"] == PARALLELISM)
+    ends = np.concatenate([parallel.member(0), parallel.member(-1)])
+    firm, paired = np.zeros((2, 2 * len(strokes) + 1))
+    for weights, x, y, significances, reach in (
+        (firm, meeting["x"], meeting["y"], meeting["significance"], 5),
+        (paired, ends["x0"], ends["y0"], np.tile(parallel["significance"], 2), 2),
+    ):
+        _, near = tips.query(np.column_stack([x, y]), k=4, distance_upper_bound=reach)
+        np.maximum.at(weights, near, significances[:, None].clip(0, 3))
+    strokes["firm"] = MEETING * firm[:-1].reshape(-1, 2)
+    strokes["worth"] += PARALLEL * paired[:-1].reshape(-1, 2).max(axis=1)
+
+
 def _strokes(ends: Array, covered: Array, contrast: Array) -> Array:
     strokes = np.empty(len(ends), STROKE)
     strokes["ends"], strokes["covered"], strokes["contrast"] = ends, covered, contrast
     strokes["length"] = abs(ends[:, 1] - ends[:, 0])
     strokes["way"] = (ends[:, 1] - ends[:, 0]) / np.maximum(strokes["length"], 1e-9)
     strokes["worth"] = np.log(covered) + 0.35 * np.log(np.clip(contrast, 0.005, 0.12) / 0.12)
-    strokes["whole"] = NONE
+    strokes["whole"], strokes["firm"] = NONE, 0
     strokes["ax"], strokes["ay"] = np.floor(ends[:, 0].real), np.floor(ends[:, 0].imag)
     strokes["left"], strokes["right"] = np.floor(np.sort(ends.real)).T + [[0], [1]]
     strokes["top"], strokes["bottom"] = np.floor(np.sort(ends.imag)).T + [[0], [1]]
@@ -154,7 +179,7 @@ def _doubt(stroke: Any, end: int, place: complex) -> float:
     gap = dot(place - stroke.ends[end], stroke.way) * (2 * end - 1)
     if not -min(4.0 + 0.04 * stroke.length, 0.3 * stroke.length) < gap < _reach(stroke.covered):
         return np.inf
-    return math.log(1 + max(abs(gap) - 2, 0.0) / (2 + 0.2 * stroke.covered))
+    return math.log(1 + max(abs(gap) - 2, 0.0) / (2 + 0.2 * stroke.covered)) - stroke.firm[end]
 
 
 @borrowing

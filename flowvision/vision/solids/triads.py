@@ -53,7 +53,11 @@ def _find_stops(strokes: Array, corners: Array, stops: Array) -> None:
 
 @inlined
 def _add(
-    row: Any, kind: int, strokes: tuple[int, int, int], points: tuple[complex, complex, complex, complex], worth: float
+    row: Any,
+    kind: int,
+    strokes: tuple[int, int, int],
+    points: tuple[complex, complex, complex, complex],
+    worth: float,
 ) -> int:
     row.kind, row.worth = kind, worth
     for index in range(4):
@@ -79,15 +83,27 @@ def _form(strokes: Array, corners: Array, stops: Array, rows: Array) -> int:
             for one in stops[far, : 2 * (sine > 0)]:
                 for other in stops[corner.other ^ 1]:
                     points, doubt = (origin, one.place, other.place, other.place), one.doubt + other.doubt
-                    count += _add(rows[count], WEDGE, (stem_number, arm_number, NONE), points, worth - doubt + math.log(sine) / 2)
+                    count += _add(
+                        rows[count],
+                        WEDGE,
+                        (stem_number, arm_number, NONE),
+                        points,
+                        worth - doubt + math.log(sine) / 2,
+                    )
             for partner in corners[far, : CORNERS_PER_END * (tip < far)]:
                 if partner.other != NONE and abs(cross(arm.way, strokes[partner.other // 2].way)) > APART:
-                    second, members = strokes[partner.other // 2], (stem_number, arm_number, partner.other // 2)
+                    second, members = (
+                        strokes[partner.other // 2],
+                        (stem_number, arm_number, partner.other // 2),
+                    )
                     points = origin, partner.place, arm_end, second.ends[1 - partner.other % 2]
                     count += _add(rows[count], ELBOW, members, points, worth + second.worth - partner.doubt)
             for partner in corners[tip, rank + 1 :]:
                 if partner.other != NONE and length(partner.place - origin) < 3 + 0.02 * stem.length:
-                    second, members = strokes[partner.other // 2], (stem_number, arm_number, partner.other // 2)
+                    second, members = (
+                        strokes[partner.other // 2],
+                        (stem_number, arm_number, partner.other // 2),
+                    )
                     if abs(cross(arm.way, second.way)) > APART:
                         stop = stops[far, int(stops[far, 1].doubt < stops[far, 0].doubt)]
                         second_end = second.ends[1 - partner.other % 2] + origin - partner.place
@@ -116,9 +132,14 @@ def _form_barrels(strokes: Array, boxes: BoxIndex, near: Array, rows: Array) -> 
             way *= 1 / length(way)
             start, end = ((one.ends[0] - other.ends[flip]) / way, (one.ends[1] - other.ends[1 - flip]) / way)
             width = abs(start.imag + end.imag) / 2
-            if not (max(10, 0.25 * one.length) < width < reach and min(abs(start.real), abs(end.real)) < 3 + 0.08 * width):
+            if not (
+                max(10, 0.25 * one.length) < width < reach
+                and min(abs(start.real), abs(end.real)) < 3 + 0.08 * width
+            ):
                 continue
-            doubt = math.log((1 + abs(start.real) / 3) * (1 + abs(end.real) / 3)) / 2 + 3 * abs(cross(one.way, other.way))
+            doubt = math.log((1 + abs(start.real) / 3) * (1 + abs(end.real) / 3)) / 2 + 3 * abs(
+                cross(one.way, other.way)
+            )
             worth, slot = one.worth + other.worth - doubt, count
             if count - first == BARRELS_PER_STROKE:
                 slot = first

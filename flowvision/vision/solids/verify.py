@@ -22,13 +22,13 @@ from flowvision.vision.solids.judgement import credible_evidence, judge, match_o
 from flowvision.vision.solids.poses import Limits, allows, eye_of
 from flowvision.vision.solids.readings import READING, Scene
 from flowvision.vision.solids.sight import look
-from flowvision.vision.solids.vote import Proposals
+from flowvision.vision.solids.contest import Proposals
 from flowvision.vision.solids.wireframe import Wireframe
 
 # `information` is the inverse of the covariance of a step of `poses.advance`. Lengths are in pixels.
 CANDIDATE = np.dtype(
     [*ANCHOR, *BOUNDS, *SPAN, ("model", "i8"), ("pose", "f8", (3, 4)), ("information", "f8", (6, 6))]
-    + [(name, "f8") for name in ("score", "significance", "residual", "tolerance", "merit")] + [("debug", "f8", 8)]
+    + [(name, "f8") for name in ("score", "significance", "residual", "tolerance", "merit")]
 )
 # A dash of a visible edge, about its middle and relative to the anchor, and how well the image matches it.
 DASH = np.dtype([("middle", "c8"), ("half", "c8"), ("weight", "f4"), ("match", "f4"), ("edge", "i8")])
@@ -68,22 +68,21 @@ def verify(hypotheses: Proposals, image: Image, index: SolidIndex, *, tile: Tile
     )
     scenes = {number: edges.scene_of(levels[number], number, index.lens) for number in wanted}
     for proposal, number in zip(hypotheses.rows, numbers, strict=True):
-        row, model, fine = np.zeros(1, CANDIDATE), proposal["model"], max(number - 2, 0)
-        row.getfield("V24")[...] = proposal.getfield("V24")
-        row["model"], row["pose"] = model, proposal["pose"]
-        bounds = Box(*row[["left", "top", "right", "bottom"]][0].item())
-        coarse, sharp = (edges.confined(scenes[each], each, bounds) for each in (number, fine))
-        dashes = _verify(
-            coarse,
-            sharp,
-            number,
-            index.solids[model].wire,
-            index.limits[model],
-            tile.frame.area * len(index),
-            row,
-        )
-        if len(dashes):
-            found.append(Fits(row, dashes))
+        model, bounds = proposal["model"], Box(*proposal[["left", "top", "right", "bottom"]].item())
+        solid, limits, places = index.solids[model], index.limits[model], tile.frame.area * len(index)
+        coarse, sharp = (edges.confined(scenes[each], each, bounds) for each in (number, max(number - 2, 0)))
+        poses = [proposal["pose"]]
+        for pose in poses:
+            row = np.zeros(1, CANDIDATE)
+            for name in "ax", "ay", "left", "top", "right", "bottom", "model":
+                row[name] = proposal[name]
+            row["pose"] = pose
+            if len(dashes := _verify(coarse, sharp, number, solid.wire, limits, places, row)):
+                found.append(Fits(row, dashes))
+                if len(poses) == 1 and row["significance"] > 0:
+                    # Only a small detail tells these apart, so each starts from the same close fit.
+                    rotation, shift = np.split(row["pose"][0], [3], axis=1)
+                    poses += [np.hstack([rotation @ turn, shift]) for turn in solid.near_symmetries]
     return Fits.concatenate(found)
 
 
@@ -123,9 +122,6 @@ def _verify(
     poses = places / (zoom * tolerance) ** 2 * (radius / tolerance) ** 4
     row.score, row.significance = verdict.score, significance(-credible_evidence(verdict), poses)
     row.tolerance, perimeter = tolerance * zoom, 0.0
-    for k in range(6):
-        row.debug[k] = verdict[k]
-    row.debug[6] = math.log10(poses)
     dashes = np.empty(len(samples), DASH)
     for index in range(len(samples)):
         reading, dash = readings[index], dashes[index]
@@ -134,7 +130,6 @@ def _verify(
         dash.weight = samples[index].weight * reading.is_seen / (1 + reading.company)
         dash.match = match_of(reading.offset, reading.quality, tolerance)
         perimeter += samples[index].weight / (1 + reading.company) * SPACING * zoom
-    row.debug[7] = perimeter
     row.merit = (verdict.score * math.sqrt(verdict.tight) - BREAK_EVEN) * perimeter
     if row.significance >= WORTH_POLISHING:
         _polish(

@@ -17,6 +17,8 @@ from flowvision.vision.solids.mesh import sides_of
 CREASE = math.radians(32)  # A cylinder of twelve facets still counts as round.
 FLAT = math.radians(0.02)
 OPEN = -1
+ROUNDING = 1e-5
+WIDEST_FILLET = 0.16  # Of the model's radius.
 STRAIGHT = math.cos(math.radians(1))
 LEAST_SWEEP = math.radians(100)
 LINE = np.dtype([("start", "f8", 3), ("end", "f8", 3)])
@@ -46,11 +48,40 @@ def wireframe_of(vertices: Array, faces: Array) -> Wireframe:
     normals = np.cross(vertices[edges[:, 1:2]] - start, vertices[edges[:, 2:]] - start)
     sines = np.linalg.norm(np.cross(normals[:, 0], normals[:, 1]), axis=1)
     bends = np.arctan2(sines, -(normals[:, 0] * normals[:, 1]).sum(axis=1))
+    # The lie of a sliver is mostly the rounding of its corners.
+    lengths = np.linalg.norm(vertices[edges[:, 1]] - start[:, 0], axis=1)
+    bends -= ROUNDING * lengths / np.linalg.norm(normals, axis=2).min(axis=1).clip(min=1e-30)
     bends[(edges[:, 3] == OPEN) | (counts > 2)] = math.pi / 2
+    _sharpen_fillets(vertices, edges, bends)
     creases = np.flatnonzero(bends >= CREASE)
     along = creases[[edge for curve in _curves(edges[creases]) for edge, _ in curve]]
     order = np.concatenate([along, np.flatnonzero((bends > FLAT) & (bends < CREASE))])
     return Wireframe(*map(read_only, (vertices, faces, edges[order], bends[order])))
+
+
+def _sharpen_fillets(vertices: Array, edges: Array, bends: Array) -> None:
+    """A narrow fillet looks like a crease, so the middle one of its edges becomes the faintest of creases."""
+    from scipy.spatial import KDTree
+
+    soft = np.flatnonzero((bends > 20 * FLAT) & (bends < CREASE))
+    if not len(soft):
+        return
+    ends = vertices[edges[soft, :2]]
+    middles, steps = ends.mean(axis=1), ends[:, 1] - ends[:, 0]
+    squares = (steps**2).sum(axis=1)
+    _, near = KDTree(middles).query(middles, k=9, distance_upper_bound=WIDEST_FILLET / 2)
+    one, other = np.argwhere(near < len(soft))[:, 0], near[near < len(soft)]
+    is_parallel = (steps[one] * steps[other]).sum(axis=1) ** 2 > 0.99 * squares[one] * squares[other]
+    is_abreast = abs((steps[one] * (middles[other] - middles[one])).sum(axis=1)) < 0.2 * squares[one]
+    _, strip = connect(len(soft), np.stack([one, other], axis=1)[is_parallel & is_abreast])
+    sizes, totals = np.bincount(strip), np.bincount(strip, bends[soft])
+    centres = np.stack([np.bincount(strip, axis) for axis in middles.T], axis=1) / sizes[:, None]
+    # Of two edges that are as near the middle, all strips along one fillet should choose the same.
+    offsets = np.linalg.norm(middles - centres[strip] + 1e-4 * np.array([3, 5, 7]), axis=1)
+    order, firsts = np.lexsort((offsets, strip)), np.cumsum(sizes) - sizes
+    is_narrow = offsets[order[firsts + sizes - 1]] < WIDEST_FILLET / 2
+    is_fillet = is_narrow & (totals > 1.3 * CREASE) & (totals < 0.8 * math.pi)
+    bends[soft[order[firsts[is_fillet]]]] = CREASE
 
 
 def _mend_cracks(vertices: Array, edges: Array) -> Array:

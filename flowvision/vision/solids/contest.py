@@ -1,0 +1,182 @@
+"""Poses of one solid compete for a scene's strokes: many are polled, the best are fitted, and a few are kept."""
+
+from __future__ import annotations
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from flowvision.engine.tables import ANCHOR, BOUNDS, Table
+from flowvision.engine.values import Array
+from flowvision.vision.maths.jit import borrowing, inlined, kernel
+from flowvision.vision.maths.lens import pixel_of
+from flowvision.vision.maths.viewpoint import (
+    Vector,
+    column,
+    inner,
+    plus,
+    rotated,
+    set_column,
+    take_step,
+    vector,
+)
+from flowvision.vision.solids.ballots import Ballots, count_votes, pull_in
+from flowvision.vision.solids.describe import Solid, Views
+from flowvision.vision.solids.poses import Limits, allows, difference, eye_of
+
+# `pose` is that of the model in its unit sphere. It is anchored at the group that proposed it.
+PROPOSAL = np.dtype(
+    [*ANCHOR, *BOUNDS, ("model", "i8"), ("pose", "f8", (3, 4)), ("votes", "f8"), ("support", "f8")]
+)
+FITTED, SHAKEN, KEPT = 80, 2, 6
+# A turn out of the image changes a view least, so a fit may stop at the wrong one. The best are tried again.
+SHAKES = 0.27 * np.array([(math.cos(turn), math.sin(turn), 0) for turn in np.arange(6) * math.pi / 3])
+VOTES_PER_SUPPORT = 0.75  # A pose gains support as it is fitted.
+SAME_POSE = 0.12  # Radii.
+SLACK = 0.1
+FULL_DETAIL = 50  # Pixels, for a model's radius. A smaller image has fewer details to vote with.
+BOX = 1.25  # The bounds leave room for the pose to move.
+
+
+class Proposals(Table):
+    """Poses that the scene's strokes bear out: the `model`, its centre `x`, `y`, and the `support`."""
+
+    def columns(self, rows_before: int = 0) -> dict[str, Array]:
+        centre = {"x": (self["left"] + self["right"]) / 2, "y": (self["top"] + self["bottom"]) / 2}
+        return {"model": self["model"], **centre, "votes": self["votes"], "support": self["support"]}
+
+
+class Contest(NamedTuple):
+    """`best` is sorted by votes, but for its last row, which holds the anchor. `pose` is the one in hand."""
+
+    ballots: Ballots
+    views: Views
+    limits: Limits
+    symmetries: Array
+    axis: Vector
+    least_support: float
+    best: Array
+    pose: Array
+    equations: Array
+
+
+def contest_for(solid: Solid, limits: Limits, ballots: Ballots, least_support: float) -> Contest:
+    room = np.zeros(FITTED + 1, PROPOSAL), np.empty((3, 4)), np.zeros((6, 7))
+    return Contest(ballots, solid.views, limits, solid.symmetries, tuple(solid.axis), least_support, *room)
+
+
+@inlined
+def copy_pose(source: Array, target: Array) -> None:
+    for index in range(4):
+        set_column(target, index, column(source, index))
+
+
+@borrowing
+def poll(contest: Contest, view: int) -> None:
+    """Count the votes for the pose in hand, and file it if it is among the best."""
+    best, pose, slot = contest.best, contest.pose, FITTED - 1
+    if not pose[2, 3] > 1.1:
+        return
+    least = max(best[slot].votes, VOTES_PER_SUPPORT * contest.least_support)
+    detail = math.sqrt(math.sqrt(min(contest.ballots.focal / (FULL_DETAIL * pose[2, 3]), 1.0)))
+    votes = detail * count_votes(contest.ballots, contest.views.probes[view], pose, least / detail)
+    if votes <= least:
+        return
+    for rival in range(slot):
+        if best[rival].votes and _are_close(best[rival].pose, pose):
+            slot = rival
+            break
+    if best[slot].votes < votes:
+        while slot and best[slot - 1].votes < votes:
+            best[slot] = best[slot - 1]
+            slot -= 1
+        best[slot] = best[-1]
+        best[slot].votes = votes
+        copy_pose(pose, best[slot].pose)
+
+
+@inlined
+def _are_close(one: Array, other: Array) -> bool:
+    swell = other[2, 3] / one[2, 3]
+    apart = (swell - 1) ** 2 + (other[0, 3] - swell * one[0, 3]) ** 2 + (other[1, 3] - swell * one[1, 3]) ** 2
+    for index in range(2):
+        change = plus(column(one, index), column(other, index), -1.0)
+        apart += inner(change, change)
+    return bool(apart < (SAME_POSE / 2) ** 2)
+
+
+@borrowing
+def settle(contest: Contest, turns: Array, kept: Array) -> int:
+    """Fit the polled poses, and the winner after each of the model's `turns`. Returns how many are kept."""
+    best, count = contest.best, 0
+    for row in best[:-1]:
+        if row.votes:
+            _fit(contest, row, kept)
+    best[0] = kept[0]
+    for turn in turns[: len(turns) * (kept[0].support > 0)]:
+        best[1] = best[0]
+        for index in range(3):
+            set_column(best[1].pose, index, rotated(best[0].pose, column(turn, index)))
+        _fit(contest, best[1], kept)
+    for rank in range(SHAKEN):
+        best[0] = kept[rank]
+        for shake in SHAKES[: len(SHAKES) * (best[0].support > 0)]:
+            best[1] = best[0]
+            take_step(best[1].pose, vector(shake), (0.0, 0.0, 0.0))
+            _fit(contest, best[1], kept)
+    for row in best:
+        row.votes = row.support = 0.0
+    for row in kept:
+        count += row.support > 0
+    return count
+
+
+@borrowing
+def _fit(contest: Contest, row: Any, kept: Array) -> None:
+    """Fit a pose, and file it among the best distinct ones."""
+    pose, last = contest.pose, len(kept) - 1
+    copy_pose(row.pose, pose)
+    row.support = pull_in(contest.ballots, contest.views, pose, contest.equations, contest.least_support)
+    if row.support < contest.least_support or not allows(contest.limits, eye_of(pose), SLACK / 2):
+        return
+    copy_pose(pose, row.pose)
+    for slot in range(len(kept) - 1, -1, -1):
+        if (
+            kept[slot].support
+            and difference(kept[slot].pose, pose, contest.symmetries, contest.axis) < SAME_POSE
+        ):
+            last = slot
+    if kept[last].support < row.support:
+        while last and kept[last - 1].support < row.support:
+            kept[last] = kept[last - 1]
+            last -= 1
+        kept[last] = row
+
+
+@kernel
+def finish(contest: Contest, found: Array, model: int, lens: Array) -> Array:
+    """Drop what several cells have found, and give the rest their model and bounds."""
+    is_best = np.ones(len(found), np.bool_)
+    for one in range(len(found)):
+        row = found[one]
+        for other in range(one):
+            is_as_far = abs(row.pose[2, 3] / found[other].pose[2, 3] - 1) < SAME_POSE
+            if (
+                is_as_far
+                and difference(row.pose, found[other].pose, contest.symmetries, contest.axis) < SAME_POSE / 2
+            ):
+                is_best[one if row.support <= found[other].support else other] = False
+        x, y, z = column(row.pose, 3)
+        centre, stretch = pixel_of(lens, complex(x, y) / z), math.sqrt(x * x + y * y + z * z) / z
+        radius = BOX * max(lens[0], lens[1]) * stretch / math.sqrt(max(z * z - 1, 0.5)) + 8
+        row.left, row.right = (
+            min(int(centre.real - radius), row.ax),
+            max(int(centre.real + radius), row.ax + 1),
+        )
+        row.top, row.bottom = (
+            min(int(centre.imag - radius), row.ay),
+            max(int(centre.imag + radius), row.ay + 1),
+        )
+        row.model = model
+    return found[is_best]

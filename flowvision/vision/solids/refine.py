@@ -1,0 +1,104 @@
+"""Starting from poses that are roughly known, as from a fixture or from the frame before."""
+
+from __future__ import annotations
+
+import itertools
+from typing import Annotated, Any
+
+import numpy as np
+import pydantic
+
+from flowvision.engine.boxes import Tile
+from flowvision.engine.errors import InputError, unknown
+from flowvision.engine.node import node, param
+from flowvision.engine.preconditions import Needed
+from flowvision.engine.tables import join_records
+from flowvision.engine.values import Array
+from flowvision.vision.maths.jit import kernel
+from flowvision.vision.maths.viewpoint import column, plus, take_step, vector
+from flowvision.vision.solids.ballots import file_strokes
+from flowvision.vision.solids.contest import (
+    KEPT,
+    PROPOSAL,
+    Contest,
+    Proposals,
+    contest_for,
+    copy_pose,
+    finish,
+    poll,
+    settle,
+)
+from flowvision.vision.solids.cues import VOTER, Cues
+from flowvision.vision.solids.index import SolidIndex
+from flowvision.vision.solids.poses import AXES, NEAREST, eye_of
+from flowvision.vision.solids.viewsphere import view_from
+from flowvision.vision.solids.vote import BY_CELLS, MinSupport
+
+# Steps around a start: a turn in radians, a shift across the view in radii, and a share of the distance.
+_TURNS, _SHIFTS = [(0, -0.22, 0.22)] * 3, [(0, -0.11, 0.11, -0.22, 0.22, -0.33, 0.33)] * 2
+LATTICE = np.array(list(itertools.product(*_TURNS, *_SHIFTS, (0, -0.1, 0.1))))
+
+
+def _as_rows(given: Any) -> list[Any]:
+    if hasattr(given, "keys"):
+        if missing := [axis for axis in AXES if axis not in given]:
+            raise ValueError(f"the table of poses has no column '{missing[0]}'")
+        columns = [np.ravel(given[name]).tolist() for name in ("model", *AXES) if name in given]
+        given = list(zip(*columns, strict=True))
+    elif isinstance(given, str):
+        given = [row.rsplit(":", 6) for row in given.split(",")]
+    elif len(given) and np.ndim(given[0]) == 0:
+        given = [given]
+    if any(len(row) not in (6, 7) for row in given):
+        raise ValueError("a pose is rx:ry:rz:tx:ty:tz, with MODEL: before it if there are several models")
+    return [("", *row)[-7:] for row in given]
+
+
+_Number = pydantic.FiniteFloat
+Starts = Annotated[
+    tuple[tuple[str, _Number, _Number, _Number, _Number, _Number, _Number], ...],
+    pydantic.BeforeValidator(_as_rows),
+    param("The rough poses, as MODEL:rx:ry:rz:tx:ty:tz with commas between them, or a table of poses"),
+    Needed("the poses to start from, as rx:ry:rz:tx:ty:tz"),
+]
+
+
+@node(split=BY_CELLS)
+def refine_poses(
+    features: Cues, index: SolidIndex, *, start: Starts, min_support: MinSupport = 0.3, tile: Tile
+) -> Proposals:
+    """Fit given poses to the scene's strokes, for `verify` to polish and judge (Lowe 7.3).
+
+    A start may be off by about 15°, a third of the model's radius, and a tenth of its distance.
+    """
+    from scipy.spatial.transform import Rotation
+
+    voters, found = features.where(features["kind"] == VOTER), [np.empty(0, PROPOSAL)]
+    ballots = file_strokes(voters, index.lens, index.camera.focal) if len(voters) else None
+    for name, *motion in start:
+        if name not in index.names and (name or len(index.names) > 1):
+            raise InputError(unknown("model", name, index.names) if name else "name each start's model")
+        number = (index.names.index(name) if name else 0) - index.first
+        if not 0 <= number < len(index):
+            continue
+        solid, rotation = index.solids[number], Rotation.from_rotvec(motion[:3]).as_matrix()
+        pose = np.column_stack([rotation, (rotation @ solid.centre + motion[3:]) / solid.radius])
+        if pose[2, 3] < NEAREST:
+            raise InputError(f"the start {tuple(motion)} puts the model behind the camera, or too near it")
+        frame, core = tile.frame, tile.core
+        x, y = np.clip(index.camera.project(pose[:, 3]), frame[:2], np.subtract(frame[2:], 1)).astype(int)
+        if ballots and core.left <= x < core.right and core.top <= y < core.bottom:
+            contest = contest_for(solid, index.limits[number], ballots, min_support)
+            contest.best["ax"], contest.best["ay"] = x, y
+            found.append(finish(contest, _search_around(pose, contest), number + index.first, index.lens))
+    return Proposals(join_records(found))
+
+
+@kernel
+def _search_around(start: Array, contest: Contest) -> Array:
+    for step in LATTICE:
+        copy_pose(start, contest.pose)
+        take_step(contest.pose, vector(step), plus((step[3], step[4], 0.0), column(start, 3), step[5]))
+        poll(contest, view_from(eye_of(contest.pose)))
+    found = np.zeros(KEPT, PROPOSAL)
+    return found[: settle(contest, np.empty((0, 3, 3)), found)]
