@@ -4,6 +4,7 @@ Writes small inputs into the current folder, and runs the installed command on t
 graph, or those that are named. Each must give rows, or a raster, in its first output.
 """
 
+import itertools
 import json
 import shutil
 import subprocess
@@ -25,9 +26,16 @@ PARTS = "demo/scene.jpg --models demo/models --scale 0.7:1.3"
 SOLID = "block.png --models block.stl --camera camera.json"
 EXAMPLES = {
     "align": PARTS,
+    "binarize": "page.png",
+    "classify": "shapes/square/0.png --train shapes",
+    "classify_regions": "shapes/square/0.png --train shapes",
+    "classify_table": "sky.csv --train labelled.csv",
+    "cluster": "shapes --count 2",
     "curves": "coins.png",
     "drawing": "block.png",
     "edges": "coins.png",
+    "features": "shapes",
+    "figures": "house.png",
     "find2d": PARTS,
     "find3d": SOLID,
     "find_points": "sky.csv --models constellation.csv",
@@ -36,6 +44,11 @@ EXAMPLES = {
     "labels": "coins.png",
     "learn_ranking": PARTS,
     "lines": "block.png",
+    "match_graph": "house.png --models house.png",
+    "match_networks": "network.toml --models network.toml",
+    "parse": "shapes/ring/0.png --grammars digits",
+    "parse_layout": "house.png --grammars houses",
+    "parts": "house.png",
     "regions": "coins.png",
     "texture": "floor.png --camera camera.json",
     "traced": "outline.svg",
@@ -80,17 +93,40 @@ def write_points():
     sky = np.vstack([pattern @ [[0.8, 0.6], [-0.6, 0.8]] + 150, random.uniform(0, 400, (60, 2))])
     for path, points in [("constellation.csv", pattern), ("sky.csv", sky)]:
         np.savetxt(path, points, delimiter=",", header="x,y", comments="")
+    rows = [f"{x},{y},{'left' if x < 200 else 'right'}\n" for x, y in sky]
+    Path("labelled.csv").write_text("".join(["x,y,class\n", *rows]))
+
+
+def write_figures():
+    for name, size in itertools.product(("ring", "square"), range(5)):
+        picture, box = Image.new("L", (80, 80)), (20, 10, 52 + 2 * size, 66 - size)
+        pen = ImageDraw.Draw(picture)
+        if name == "ring":
+            pen.ellipse(box, outline=255, width=6)
+        else:
+            pen.rectangle(box, 255)
+        Path("shapes", name).mkdir(parents=True, exist_ok=True)
+        picture.save(f"shapes/{name}/{size}.png")
+    pen = ImageDraw.Draw(picture := Image.new("L", (200, 200)))
+    pen.polygon([(40, 90), (160, 90), (100, 25)], 140)
+    pen.rectangle((40, 91, 160, 180), 240)
+    picture.save("house.png")
+    Path("network.toml").write_text(
+        'version = 1\narcs = [["roof", "on", "wall"]]\nnodes = { roof = { sides = 3 }, wall = { sides = 4 } }'
+    )
 
 
 def write_inputs():
     shutil.copytree(bundled("datasets/demo"), "demo", dirs_exist_ok=True)
     Image.fromarray(data.coins()).save("coins.png")
+    Image.fromarray(data.page()).save("page.png")
     Path("camera.json").write_text(json.dumps(CAMERA))
     Path("outline.svg").write_text(
         '<svg xmlns="http://www.w3.org/2000/svg" width="200" height="200">'
         '<path d="M20 20 H180 V120 H20 Z" fill="none" stroke="black"/></svg>'
     )
     write_block()
+    write_figures()
     write_floor()
     write_points()
 

@@ -9,9 +9,20 @@ from typing import Any
 import numpy as np
 from scipy import ndimage
 
-import flowvision as fv
+from flowvision.delivery.memory import Result
+from flowvision.engine.errors import GraphError
+from flowvision.engine.lazy import Lazy, placeholder
 from flowvision.engine.node import Node, fits, type_name
+from flowvision.engine.patterns import Cells
+from flowvision.engine.rasters import Image, Mask
 from flowvision.engine.values import Array
+from flowvision.graph import Graph
+from flowvision.vision.curves.chains import link_edges
+from flowvision.vision.curves.edges import detect_edges
+from flowvision.vision.curves.segments import segment
+from flowvision.vision.pixels.histogram import histogram, otsu, threshold
+from flowvision.vision.pixels.objects import find_objects, number_objects, paint_labels
+from flowvision.vision.pixels.regions import measure_regions
 
 __all__ = ["assert_exact", "assert_same", "sample_images"]
 
@@ -40,7 +51,7 @@ def sample_images() -> dict[str, Array]:
 
 
 def assert_exact(
-    subject: Node | fv.Lazy | fv.Graph, /, *ports: Any, tiles: Sequence[int] = TILES, **given: Any
+    subject: Node | Lazy | Graph, /, *ports: Any, tiles: Sequence[int] = TILES, **given: Any
 ) -> None:
     """Raise `AssertionError` unless every tile size, several workers and the cache give the same bits.
 
@@ -51,7 +62,7 @@ def assert_exact(
     __tracebackhide__ = True
     graph, has_content = _graph_of(subject, ports, given), False
     inputs = graph.blueprint.inputs
-    unfed = [name for name in inputs.keys() - graph.bound_inputs if inputs[name].kind is fv.Image]
+    unfed = [name for name in inputs.keys() - graph.bound_inputs if inputs[name].kind is Image]
     for name, image in (sample_images() if unfed else {"": np.empty(0)}).items():
         try:
             has_content |= _check(
@@ -72,10 +83,10 @@ def assert_same(first: Mapping[str, Any], second: Mapping[str, Any], ignore: Seq
         raise AssertionError(difference)
 
 
-def _graph_of(subject: Any, ports: Sequence[Any], given: dict[str, Any]) -> fv.Graph:
+def _graph_of(subject: Any, ports: Sequence[Any], given: dict[str, Any]) -> Graph:
     if isinstance(subject, Node):
         image, declared = (
-            fv.placeholder(SAMPLE),
+            placeholder(SAMPLE),
             [each for each in subject.arguments.values() if each.is_port],
         )
         unfed = [each for each in declared[len(ports) :] if each.required and each.name not in given]
@@ -85,42 +96,42 @@ def _graph_of(subject: Any, ports: Sequence[Any], given: dict[str, Any]) -> fv.G
             {},
         )
     elif ports:
-        raise fv.GraphError("only a node takes ports by position; give a graph's inputs by name")
+        raise GraphError("only a node takes ports by position; give a graph's inputs by name")
     else:
         name = "value"
-    if isinstance(subject, fv.Lazy):
-        subject = fv.Graph({name: subject})
+    if isinstance(subject, Lazy):
+        subject = Graph({name: subject})
     elif hasattr(subject, "_asdict"):
-        subject = fv.Graph(subject._asdict())
-    if not isinstance(subject, fv.Graph):
-        raise fv.GraphError(f"assert_exact takes a node, a lazy value or a graph, not {subject!r:.60}")
+        subject = Graph(subject._asdict())
+    if not isinstance(subject, Graph):
+        raise GraphError(f"assert_exact takes a node, a lazy value or a graph, not {subject!r:.60}")
     return subject.bind(given)
 
 
-def _sample(port: str, kind: Any, image: fv.Lazy) -> fv.Lazy:
-    def stages() -> Iterator[fv.Lazy]:
+def _sample(port: str, kind: Any, image: Lazy) -> Lazy:
+    def stages() -> Iterator[Lazy]:
         yield image
-        yield (counts := fv.histogram(image))
-        yield (mask := fv.threshold(image, fv.otsu(counts)))
-        yield fv.measure_regions(mask, image)
-        yield (objects := fv.find_objects(mask))
-        yield (numbered := fv.number_objects(objects))
-        yield fv.paint_labels(numbered)
-        yield (points := fv.detect_edges(image))
-        yield (chains := fv.link_edges(points))
-        yield fv.segment(chains)
+        yield (counts := histogram(image))
+        yield (mask := threshold(image, otsu(counts)))
+        yield measure_regions(mask, image)
+        yield (objects := find_objects(mask))
+        yield (numbered := number_objects(objects))
+        yield paint_labels(numbered)
+        yield (points := detect_edges(image))
+        yield (chains := link_edges(points))
+        yield segment(chains)
 
     for stage in stages():
         if fits(stage.kind, kind):
             return stage
-    raise fv.GraphError(f"there is no sample of {type_name(kind)}; give '{port}' to assert_exact")
+    raise GraphError(f"there is no sample of {type_name(kind)}; give '{port}' to assert_exact")
 
 
-def _check(graph: fv.Graph, tiles: Sequence[int], must_split: bool) -> bool:
+def _check(graph: Graph, tiles: Sequence[int], must_split: bool) -> bool:
     """Returns whether any result holds something."""
     __tracebackhide__ = True
 
-    def run(**options: Any) -> fv.Result:
+    def run(**options: Any) -> Result:
         return graph.bind().run(options=options)
 
     whole, was_split = run(workers=1), False
@@ -146,13 +157,13 @@ def _check(graph: fv.Graph, tiles: Sequence[int], must_split: bool) -> bool:
     return any(column.size for value in whole.values() for column in _columns(value).values())
 
 
-def _follows_tiles(graph: fv.Graph) -> bool:
+def _follows_tiles(graph: Graph) -> bool:
     splits = [step.node.split for step in graph.blueprint.steps.values()]
-    has_pixels = any(each.kind in (fv.Image, fv.Mask) for each in graph.blueprint.inputs.values())
-    return has_pixels and any(split.is_tiled and not isinstance(split, fv.Cells) for split in splits)
+    has_pixels = any(each.kind in (Image, Mask) for each in graph.blueprint.inputs.values())
+    return has_pixels and any(split.is_tiled and not isinstance(split, Cells) for split in splits)
 
 
-def _pieces(result: fv.Result) -> int:
+def _pieces(result: Result) -> int:
     return sum(node.computed for node in result.nodes)
 
 
