@@ -49,6 +49,8 @@ EXAMPLES = {
     "parse": "shapes/ring/0.png --grammars digits",
     "parse_layout": "house.png --grammars houses",
     "parts": "house.png",
+    "recognize": SOLID,
+    "refine3d": f"{SOLID} --start block:2.0:-0.6:0.4:3:2:225",
     "regions": "coins.png",
     "texture": "floor.png --camera camera.json",
     "traced": "outline.svg",
