@@ -6,7 +6,18 @@ from pathlib import Path
 import click
 import cv2
 
-from benchmarks import curves, geometry, matchers, organisation, points, recognition, regions, scale
+from benchmarks import (
+    curves,
+    geometry,
+    matchers,
+    organisation,
+    points,
+    recognition,
+    regions,
+    scale,
+    solver,
+    startup,
+)
 
 SUITES = {
     "regions": regions.run,
@@ -27,6 +38,8 @@ SUITES = {
     "stars": points.stars,
     "point-libraries": points.libraries,
     "point-flaws": points.flaws,
+    "solver": solver.run,
+    "startup": startup.run,
     "threads": scale.threads,
     "cache": scale.cache,
     "collection": scale.collection,

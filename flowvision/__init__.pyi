@@ -1,3 +1,4 @@
+from . import testing
 from .delivery.memory import FailedImagesError, Result
 from .engine.boxes import Box, Tile
 from .engine.documents import Document
@@ -10,6 +11,7 @@ from .engine.rasters import Image, Labels, Mask, Template
 from .engine.tables import Labelled, Table, records
 from .engine.values import Value
 from .graph import Graph, load
+from .io.articulated import read_articulated
 from .io.images import read
 from .io.models.finding import read_models
 from .io.models.model import Model
@@ -61,7 +63,7 @@ from .vision.matching.index import ModelIndex, index_models, voting_levels
 from .vision.matching.ranking import Overloads, find_overloads, rank_hypotheses
 from .vision.matching.shapes import Shape, describe_model
 from .vision.matching.vote import merge_hypotheses
-from .vision.maths.camera import Camera
+from .vision.maths.camera import Camera, OptionalCamera, RequiredCamera
 from .vision.maths.gradient_space import (
     angle_on_plane,
     corner_gradients,
@@ -107,5 +109,10 @@ from .vision.verification.counts import Cutoffs, find_cutoffs, keep_best
 from .vision.verification.learning import RankingStatistics, count_evidence, learn_ranking
 from .vision.verification.select import Detections, select
 from .vision.verification.verify import Candidates
+from .vision.viewpoint.articulated import ArticulatedModel
+from .vision.viewpoint.ground import Ground
+from .vision.viewpoint.parts import Hinge, Parameter, Part, Slide, Stretch
+from .vision.viewpoint.result import Viewpoint
+from .vision.viewpoint.solve import solve_viewpoint
 
 __version__: str
