@@ -10,7 +10,7 @@ from PIL import Image, ImageDraw, ImageFont
 
 from flowvision.engine.rasters import Template
 from flowvision.engine.values import Array
-from flowvision.views.overlay import PALETTE, UNCONFIRMED
+from flowvision.views.marks import PALETTE, UNCONFIRMED
 from flowvision.vision.matching.shapes import Shape
 from flowvision.vision.matching.views import FINE, Warp
 
