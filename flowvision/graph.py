@@ -7,13 +7,13 @@ import os
 from collections.abc import Iterable, Mapping
 from dataclasses import fields, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 from flowvision import catalog
 from flowvision.delivery.memory import Result, collect, lazy_raster
 from flowvision.engine.blueprint import IMAGES, Blueprint
 from flowvision.engine.documents import Document
-from flowvision.engine.errors import GraphError, unknown
+from flowvision.engine.errors import GraphError, InputError, unknown
 from flowvision.engine.graph_file import graph_text, read_graph
 from flowvision.engine.lazy import Lazy
 from flowvision.engine.memo import Memo
@@ -28,7 +28,8 @@ from flowvision.io.documents import find_documents
 from flowvision.io.images import find_images, find_source
 from flowvision.io.matcher_file import is_matcher, open_matcher, write_matcher
 from flowvision.io.models.finding import find_models
-from flowvision.views.drawing import draw_graph
+from flowvision.views.diagram import diagram_of, lazy_diagram
+from flowvision.views.drawing import save_diagram, svg_element
 
 if TYPE_CHECKING:
     import xarray
@@ -58,6 +59,9 @@ class Graph:
 
     def __repr__(self) -> str:
         return f"<Graph from {', '.join(self.blueprint.inputs)} to {', '.join(self.blueprint.outputs)}>"
+
+    def _repr_svg_(self) -> str:
+        return svg_element(diagram_of(self.blueprint))
 
     @property
     def bound_inputs(self) -> frozenset[str]:
@@ -117,14 +121,15 @@ class Graph:
         /,
         *,
         format: str = "csv",
-        report: bool = True,
+        report: bool | Literal["full"] = True,
         expect: Mapping[str, Any] | None = None,
         **given: Any,
     ) -> Written:
         """Like `run`, but stream the outputs to a folder or URL, as the command line does.
 
         Images that fail are listed in the result and in images.csv; they raise nothing. So are those whose
-        counts differ from `expect`: `{"nut": 2, "washer": (1, 4)}`.
+        counts differ from `expect`: `{"nut": 2, "washer": (1, 4)}`. A "full" `report` has every image, pixel
+        and row, in a folder beside the page.
         """
         from flowvision.delivery.expectations import Expectations
         from flowvision.delivery.folder import Folder
@@ -145,9 +150,39 @@ class Graph:
             raise GraphError(unknown("output", output, self.blueprint.outputs))
         return lazy_raster(self._prepare(None, given)[0], self.blueprint.outputs[output])
 
-    def draw(self, path: str | os.PathLike[str]) -> None:
-        """Save a drawing as SVG, PNG, PDF or DOT, by the file's suffix."""
-        Path(path).write_bytes(draw_graph(self.blueprint, Path(path).suffix[1:].lower()))
+    def plot(self, output: str, ax: Any = None, /, **given: Any) -> Any:
+        """Compute one output for one image, and plot it over that with matplotlib. Returns the axes."""
+        from flowvision.delivery.plots import plot_output
+
+        if output not in self.blueprint.outputs:
+            raise GraphError(unknown("output", output, self.blueprint.outputs))
+        alone = copy.copy(self)
+        alone.blueprint = replace(self.blueprint, outputs={output: self.blueprint.outputs[output]})
+        run, variants = alone._prepare(None, given)
+        if len(variants) > 1:
+            raise GraphError("a plot shows one choice of parameters; leave out the sweep")
+        with run:
+            return plot_output(run, variants[0].ref, output, ax)
+
+    def draw(
+        self, path: str | os.PathLike[str], ran: Result | Written | None = None, /, **given: Any
+    ) -> None:
+        """Save a drawing as SVG, PNG, PDF or DOT, by the file's suffix.
+
+        With what `run` or `write` returned, each node shows its fan-out, time and size in that run. With the
+        arguments of `run`, it shows what is cached, and the time and size of that. No node is run.
+        """
+        if ran is not None:
+            diagram = diagram_of(self.bind(**given).blueprint, ran.nodes)
+        elif given:
+            run, variants = self._prepare(None, given)
+            plan = make_plan(run, is_measured=True)
+            if plan.unreadable:
+                raise InputError("; ".join(f"{name}: {cause}" for name, cause in plan.unreadable.items()))
+            diagram = diagram_of(run.blueprint, plan.nodes, {each.title: each.ref for each in variants})
+        else:
+            diagram = diagram_of(self.blueprint)
+        save_diagram(diagram, path)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Save the nodes and parameters, and any bound models with their index, for `load`.
@@ -186,6 +221,11 @@ class Graph:
         if options.get("mask") is not None:
             options["mask"] = find_source(options["mask"])
         return Run(blueprint, bound._sources, Options(**options), self._memo), variants
+
+
+def drawing_of(value: Lazy) -> str:
+    """As SVG, for notebooks."""
+    return svg_element(lazy_diagram(value))
 
 
 def load(graph: str | os.PathLike[str], plugins: Iterable[catalog.Plugin] = ()) -> Graph:

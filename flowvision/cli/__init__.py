@@ -77,21 +77,14 @@ def models(context: click.Context, arguments: tuple[str, ...]) -> None:
     show_models(context, list(arguments))
 
 
-@main.command()
-@click.argument("graph")
-@click.option(
-    "--out", default="graph.svg", show_default=True, metavar="FILE", help="An .svg, .png, .pdf or .dot file."
-)
-@plugin_option
-def draw(graph: str, out: str, plugin: tuple[str, ...]) -> None:
-    """Draw a graph with Graphviz."""
-    from flowvision.graph import load
+@main.command(context_settings=PASS_ON)
+@click.argument("arguments", nargs=-1, type=click.UNPROCESSED)
+@click.pass_context
+def draw(context: click.Context, arguments: tuple[str, ...]) -> None:
+    """Draw a graph; with images, also what is cached. Or draw a finished run, given its folder."""
+    from flowvision.cli.drawing import draw_command
 
-    try:
-        load(graph, plugin).draw(out)
-    except OSError as error:
-        raise click.ClickException(f"cannot write {out}: {error.strerror}") from error
-    click.echo(out)
+    draw_command(context, list(arguments))
 
 
 @main.command()

@@ -21,7 +21,11 @@ Action = Callable[[Graph, dict[str, list[Any]], dict[str, Any]], None]
 
 
 def invoke(
-    context: click.Context, arguments: list[str], decorators: Sequence[Decorator], action: Action
+    context: click.Context,
+    arguments: list[str],
+    decorators: Sequence[Decorator],
+    action: Action,
+    needs_inputs: bool = True,
 ) -> None:
     def common() -> list[click.Parameter]:
         command = click.Command(None)
@@ -58,6 +62,8 @@ def invoke(
         )
     }
     options = [own_option(graph, key, name) for key, name in own.items()]
+    for option in options:
+        option.required &= needs_inputs
     taken = {flag for option in options for flag in option.opts}
     params = [click.Argument(["graph"]), click.Argument(["images"], nargs=-1), *options]
     params += [option for option in common() if not taken & set(option.opts)]
@@ -75,7 +81,7 @@ def invoke(
     for key, name in own.items():
         if (value := values[key]) not in (None, ()):
             given[name] = value if name in others else parse_value(value)
-    if main:
+    if main and (needs_inputs or values["images"]):
         if not values["images"]:
             raise click.UsageError("give at least one image, folder or glob after the graph", context)
         given[main] = values["images"]

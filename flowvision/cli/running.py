@@ -43,7 +43,7 @@ def _counts(context: click.Context, option: click.Parameter, texts: tuple[str, .
     return counts
 
 
-RUN_OPTIONS = [
+_OUTPUT_OPTIONS = [
     click.option(
         "--out",
         default="flowvision-out",
@@ -58,6 +58,13 @@ RUN_OPTIONS = [
         show_default=True,
         help="Of the tables.",
     ),
+    click.option(
+        "--report",
+        type=click.Choice(["bounded", "full"]),
+        default="bounded",
+        show_default=True,
+        help="A full report has every image, pixel and row. It takes the results from the cache.",
+    ),
     click.option("--no-report", is_flag=True, help="Skip report.html."),
     click.option(
         "--expect",
@@ -66,6 +73,8 @@ RUN_OPTIONS = [
         metavar="MODEL=N",
         help="Flag images with another count of this model, and exit with 3. Also 1:4 or 1:. Repeatable.",
     ),
+]
+WORK_OPTIONS = [
     click.option(
         "--set", multiple=True, metavar="NODE.PARAM=VALUE", help="Set any node's parameter. Repeatable."
     ),
@@ -107,9 +116,10 @@ RUN_OPTIONS = [
     ),
     plugin_option,
 ]
+RUN_OPTIONS = [*_OUTPUT_OPTIONS, *WORK_OPTIONS]
 
 
-def _run_options(sweep: dict[str, list[Any]], values: dict[str, Any]) -> dict[str, Any]:
+def run_options(sweep: dict[str, list[Any]], values: dict[str, Any]) -> dict[str, Any]:
     names = (
         "window",
         "mask",
@@ -173,12 +183,12 @@ def write_with_progress(graph: Graph, out: str, **named: Any) -> Written:
 def run_graph(graph: Graph, sweep: dict[str, list[Any]], values: dict[str, Any]) -> None:
     from flowvision.delivery.folder import OVERLOADS
 
-    options = _run_options(sweep, values)
+    options = run_options(sweep, values)
     written = write_with_progress(
         graph,
         values["out"],
         format=values["format"],
-        report=not values["no_report"],
+        report=not values["no_report"] and (values.get("report") != "full" or "full"),
         expect=values["expect"],
         **options,
     )
@@ -214,7 +224,7 @@ def run_graph(graph: Graph, sweep: dict[str, list[Any]], values: dict[str, Any])
 
 
 def plan_graph(graph: Graph, sweep: dict[str, list[Any]], values: dict[str, Any]) -> None:
-    plan = graph.plan(**_run_options(sweep, values))
+    plan = graph.plan(**run_options(sweep, values))
     rows = [[node.name, node.op, node.to_run, node.cached, "; ".join(node.reasons)] for node in plan.nodes]
     echo_table(["node", "op", "to run", "cached", "why"], rows)
     if plan.unreadable:

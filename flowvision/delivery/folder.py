@@ -7,7 +7,7 @@ import os
 import time
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from importlib.metadata import version
 from typing import Any
 
@@ -16,21 +16,23 @@ import numpy as np
 from flowvision.delivery.crops import write_crops
 from flowvision.delivery.draft import MARKER, Draft
 from flowvision.delivery.expectations import Expectations
+from flowvision.delivery.reporting import Brief, Reporting, Wanted, finished
 from flowvision.delivery.rows import NodeRecord, blocks_of, labelled_columns, node_records
-from flowvision.engine.blueprint import IMAGES, Ref
+from flowvision.engine.blueprint import IMAGES
 from flowvision.engine.errors import GraphError, StorageError, describe, unknown
 from flowvision.engine.evaluation import Evaluation
 from flowvision.engine.items import ItemResult
 from flowvision.engine.places import locate
-from flowvision.engine.rasters import Image
 from flowvision.engine.run import Run
 from flowvision.engine.sweep import Variant
 from flowvision.io.images import short_names
 from flowvision.io.rasters import write_raster
 from flowvision.io.surface_mesh import mesh_lines
 from flowvision.io.tables import TABLE_WRITERS, Columns, CsvWriter, row_count
-from flowvision.views.overlay import Thumbnail, thumbnail
-from flowvision.views.report import SHOWN_IMAGES, Preview, render_report
+from flowvision.views.capture import Capture
+from flowvision.views.diagram import diagram_of
+from flowvision.views.overlay import Preview
+from flowvision.views.report import command, versions
 from flowvision.vision.inference.space.tables import Surfaces
 from flowvision.vision.verification.align import Crops
 
@@ -71,25 +73,23 @@ class _Take:
     rasters: list[Variant]
     folder: str
     stems: list[str]
-    previews: int
+    brief: Brief | None
 
-    def __call__(self, evaluation: Evaluation, number: int) -> tuple[list[Iterable[Any]], list[Thumbnail]]:
+    def __call__(self, evaluation: Evaluation, number: int) -> tuple[list[Iterable[Any]], Any]:
+        capture = self.brief and self.brief.capture(evaluation, number)
         blocks = [blocks_of(evaluation, variant.ref) for variant in self.tables]
-        for variant in self.rasters:
+        if self.rasters or (capture and capture.detail.folder):
             (is_shared,) = evaluation.runner.map(_exists, [f"{self.folder}/{MARKER}"])
             if not is_shared:
                 raise StorageError(
                     "the workers cannot see the output folder; give one that they share, or a URL"
                 )
+        for variant in self.rasters:
             write_raster(
                 evaluation, variant.ref, f"{self.folder}/{_raster_file(variant, self.stems[number])}"
             )
-        blueprint = evaluation.context.blueprint
-        tinted = [
-            variant.ref for variant in self.rasters if not issubclass(blueprint.kind(variant.ref), Image)
-        ]
-        shown = [*map(Ref, list(evaluation.workspace.sources)[:1]), *tinted] if number < self.previews else []
-        return blocks, [thumbnail(evaluation, ref) for ref in shown]
+        # Tables that stream are sampled as they are written, so their sheet is made after that.
+        return blocks, finished(capture) if capture and not evaluation.is_driven else capture
 
 
 def _exists(url: str) -> bool:
@@ -102,10 +102,12 @@ class Folder:
         self,
         url: str | os.PathLike[str],
         format: str,
-        report: bool,
+        report: Wanted,
         variants: list[Variant],
         expectations: Expectations,
     ) -> None:
+        if report not in (True, False, "full"):
+            raise GraphError(f"report is True, False or 'full', not {report!r}")
         if format not in TABLE_WRITERS:
             raise GraphError(unknown("format", format, TABLE_WRITERS))
         for name in {variant.output for variant in variants}:
@@ -118,7 +120,7 @@ class Folder:
         self.draft, self.format, self.report, self.variants = Draft(url), format, report, variants
         self.rows: Counter[str] = Counter()
         self.failed: dict[str, str] = {}
-        self.previews: list[Preview] = []
+        self.reporting: Reporting | None = None
         self.expectations = expectations
         self.unexpected: dict[str, str] = {}
 
@@ -130,6 +132,8 @@ class Folder:
             cropped = dict.fromkeys(each.output for each in tables if blueprint.kind(each.ref) is Crops)
             for name in cropped:
                 self.draft.reserve_pictures(name)
+            if self.report:
+                self.reporting = Reporting(run, self.variants, self.draft, self.report == "full")
             run.finish_shared_steps()
             names = dict.fromkeys(variant.output for variant in tables)
             self.writers = {
@@ -158,15 +162,18 @@ class Folder:
                 "failed": [{"image": image, "error": cause} for image, cause in self.failed.items()],
                 "unexpected": [{"image": image, "counts": how} for image, how in self.unexpected.items()],
                 "rows": {name: self.rows[name] for name in names},
-                "nodes": [asdict(node) | {"parameters": blueprint.steps[node.name].values} for node in nodes],
+                **diagram_of(blueprint, nodes, {each.title: each.ref for each in self.variants}),
+                "command": command(),
+                "versions": versions(),
             }
-            if self.report:
-                self._write_text("report.html", render_report(blueprint, record, self.previews))
+            if self.reporting:
+                self._write_text("report.html", self.reporting.page(record))
             self._write_text("run.json", json.dumps(record, indent=2, default=str))
             if len(self.failed) == images > 0 and self.draft.filesystem.exists(f"{self.draft.path}/run.json"):
                 self.draft.files.clear()  # Nothing came of this run, so an earlier one's results stay.
         files = [f"{self.draft.url}/{name}" for name in self.draft.files]
-        return Written(files, images, record["rows"], self.failed, nodes, self.previews, self.unexpected)  # type: ignore[arg-type]
+        previews = self.reporting.previews if self.reporting else []
+        return Written(files, images, record["rows"], self.failed, nodes, previews, self.unexpected)  # type: ignore[arg-type]
 
     def _write_text(self, name: str, text: str) -> None:
         self.draft.reserve(name)
@@ -176,7 +183,7 @@ class Folder:
         self, run: Run, tables: list[Variant], rasters: list[Variant], stems: list[str]
     ) -> None:
         tables, rasters = ([v for v in each if run.blueprint.axes[v.ref.name]] for each in (tables, rasters))
-        take = _Take(tables, rasters, self.draft.folder_url, stems, SHOWN_IMAGES * self.report)
+        take = _Take(tables, rasters, self.draft.folder_url, stems, self.reporting and self.reporting.brief)
         statuses = CsvWriter(self.draft.reserve("images.csv"))
         for item in run.each(IMAGES, take, [variant.ref for variant in tables + rasters]):
             counts = self._write_image(item, tables, stems[item.number] if stems else "")
@@ -189,6 +196,8 @@ class Folder:
             self.draft.files += (
                 [] if cause else [_raster_file(variant, stems[item.number]) for variant in rasters]
             )
+            if self.reporting:
+                self.reporting.add(item.number, row, counts, None if cause else item.value[1])
         statuses.close()
 
     def _write_image(self, item: ItemResult, tables: list[Variant], stem: str) -> dict[str, int]:
@@ -196,11 +205,11 @@ class Folder:
         if item.error:
             self.failed[item.source.name] = describe(item.error)
             return counts
-        blocks, pictures = item.value
-        preview = Preview.of(item.source.name, pictures[0], pictures[1:]) if pictures else None
+        blocks, taken = item.value
+        capture = taken if isinstance(taken, Capture) else None
         models: dict[str, Counter[str]] = {}
         for variant, own in zip(tables, blocks, strict=True):
-            for columns in self._added(variant, own, item.source.name, preview, stem):
+            for columns in self._added(variant, own, item.source.name, capture, stem):
                 counts[variant.output] += row_count(columns)
                 if self.expectations.limits and "model" in columns and variant.output != OVERLOADS:
                     models.setdefault(variant.output, Counter()).update(map(str, columns["model"].tolist()))
@@ -208,9 +217,6 @@ class Folder:
             raise GraphError("expect needs an output with a 'model' column, and this graph has none")
         if unmet := self.expectations.unmet(next(iter(models.values()), Counter())):
             self.unexpected[item.source.name] = unmet
-        if preview:
-            preview.counts = counts
-            self.previews.append(preview)
         return counts
 
     def _added(
@@ -218,7 +224,7 @@ class Folder:
         variant: Variant,
         blocks: Iterable[Any],
         image: str | None,
-        preview: Preview | None,
+        capture: Capture | None,
         stem: str = "all",
     ) -> Iterator[Columns]:
         """Write each block, and hand on its columns."""
@@ -230,8 +236,8 @@ class Folder:
                 columns = write_crops(block, columns, self.draft, _place(variant, stem))
             self.writers[variant.output].add(columns)
             self.rows[variant.output] += row_count(columns)
-            if preview:
-                preview.add(variant.output, block, columns)
+            if capture:
+                capture.saw(variant, block)
             yield columns
         if mesh is not None:
             self._write_text(f"{_place(variant, stem)}.obj", "".join(mesh))

@@ -50,16 +50,18 @@ def plot_output(run: Run, ref: Ref, title: str, axes: Any) -> Any:
     evaluation = Evaluation(run.context, item, run.runner, run.options.progress)
     capture = Capture(evaluation, DETAIL, {ref: title})
     evaluation.ensure(ref.name)
-    sheet, value = capture.sheet(), None if run.blueprint.is_raster(ref) else evaluation.workspace.outcomes.get(ref.name)
-    value = value.values[ref.output] if hasattr(value, "values") else None
+    sheet = capture.sheet()
     evaluation.close()
     run.tally.update(evaluation.tally)
-    return _plotted(axes, value, sheet.layers[0], sheet.ground_of(sheet.layers[0]))
+    return _plotted(axes, capture.charted, sheet.layers[0], sheet.ground_of(sheet.layers[0]))
 
 
 def _raster_layer(raster: Raster, title: str) -> Layer:
     step, frame = step_for(raster.box, DETAIL.pixels), raster.box
-    pixels, valid = raster.pixels[::step, ::step], None if raster.valid is None else raster.valid[::step, ::step]
+    pixels, valid = (
+        raster.pixels[::step, ::step],
+        None if raster.valid is None else raster.valid[::step, ::step],
+    )
     patch = Patch.of(pixels, Box(0, 0, *pixels.shape[::-1]), valid)
     picture = Painter.of(Ref(title), type(raster), patch, lossless=True).picture(patch, frame, step)
     return Layer(title, title, "output", extent=extent_of(frame), pictures=[picture])
@@ -68,7 +70,13 @@ def _raster_layer(raster: Raster, title: str) -> Layer:
 def _as_raster(array: Any, is_overlay: bool) -> Raster:
     """A DataArray's coordinates say where it lies. Over an image, whole numbers are labels."""
     pixels = np.asarray(array)
-    kind = Mask if pixels.dtype == bool else Labels if is_overlay and pixels.dtype.kind in "iu" and pixels.itemsize >= 4 else Image
+    kind = (
+        Mask
+        if pixels.dtype == bool
+        else Labels
+        if is_overlay and pixels.dtype.kind in "iu" and pixels.itemsize >= 4
+        else Image
+    )
     left, top = (int(getattr(array, "coords", {}).get(axis, [0])[0]) for axis in "xy")
     return kind(pixels, None, Box(left, top, left + pixels.shape[1], top + pixels.shape[0]))
 
@@ -84,16 +92,22 @@ def plot(result: Any, image: Any = None, ax: Any = None) -> Any:
     if image is not None:
         from flowvision.io.images import read
 
-        ground = _raster_layer(_as_raster((image if isinstance(image, Lazy) else read(image)).compute(), False), "image")
+        ground = _raster_layer(
+            _as_raster((image if isinstance(image, Lazy) else read(image)).compute(), False), "image"
+        )
     if hasattr(result, "data_vars"):
         if len(set(np.ravel(result.get("image", ())).tolist())) > 1:
             raise GraphError("these rows are from several images; select those of one")
-        result = {name: np.atleast_1d(each.values) for name, each in result.variables.items() if each.ndim < 2}
+        result = {
+            name: np.atleast_1d(each.values) for name, each in result.variables.items() if each.ndim < 2
+        }
     title = str(getattr(result, "name", None) or "") if is_array(result) else ""
     if is_array(result) and result.ndim > 2:
         raise GraphError(f"a plot shows one raster, and this has the shape {result.shape}; select one")
     if is_array(result) and result.ndim == 2:
-        layer = _raster_layer(result if isinstance(result, Raster) else _as_raster(result, bool(ground)), title)
+        layer = _raster_layer(
+            result if isinstance(result, Raster) else _as_raster(result, bool(ground)), title
+        )
     else:
         extent = ground and ground.extent
         unit = max(extent[2] - extent[0], extent[3] - extent[1]) / SCREEN if extent else 1.0

@@ -20,19 +20,33 @@ from flowvision.io.tables import Columns, row_count
 
 @dataclass(frozen=True)
 class NodeRecord:
-    """`computed` and `cached` count pieces (images, tiles or shards); `seconds` adds up all workers."""
+    """`computed` and `cached` count pieces (images, tiles or shards); `seconds` adds up all workers.
+
+    `size` is the bytes of the results that were computed. The node spreads over `items` (images or models)
+    with `tiles` in all, and over `shards`.
+    """
 
     name: str
     op: str
     computed: int
     cached: int
     seconds: float
+    size: int
+    tiles: int
+    items: int
+    shards: int
 
 
 def node_records(run: Run) -> list[NodeRecord]:
-    measures = ("computed", "cached", "seconds")
+    measures, shared = ("computed", "cached", "seconds", "size", "tiles"), run.shared_evaluation()
     return [
-        NodeRecord(step.name, step.node.op, *(run.tally[step.name, each] for each in measures))
+        NodeRecord(
+            step.name,
+            step.node.op,
+            *(run.tally[step.name, each] for each in measures),
+            items=len(run.items.get(run.blueprint.axes[step.name] or "", [None])),
+            shards=shared.shard_count(step),
+        )
         for step in run.steps
     ]
 

@@ -60,6 +60,8 @@ class Label:
     tile_size: int = 0
     layers: int = 0
     pieces: int = 0
+    seconds: float = 0
+    size: int = 0
 
 
 class Cache:

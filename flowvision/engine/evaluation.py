@@ -12,6 +12,7 @@ import numpy as np
 
 from flowvision.engine.blueprint import Ref, Step
 from flowvision.engine.boxes import Box, Grid
+from flowvision.engine.codec import size_of
 from flowvision.engine.context import Context, step_key
 from flowvision.engine.documents import DocumentSource, document_digest
 from flowvision.engine.errors import GraphError, InputError, StorageError
@@ -160,6 +161,8 @@ class Evaluation:
         if self.context.cache and not in_hand:
             self._record(step, Begun(self._resumed_tiles.get(step.name, self.context.tile)))
         outcome = step.node.split.run(self, step)
+        if isinstance(outcome, Outcome):
+            self.tally[step.name, "size"] = size_of(outcome.values)
         self._adopt(step.name, outcome)
         if self.context.is_cached(step) or (self.context.cache and not in_hand):
             self._record(step, outcome)
@@ -179,6 +182,7 @@ class Evaluation:
         label: list[Any] = [step.node.op, self.label, not isinstance(outcome, Begun), 0, 0, 0]
         if isinstance(outcome, TiledOutcome):
             label[3:] = outcome.tile_size, len(outcome.extents), outcome.pieces
+        label += [self.tally[step.name, "seconds"], self.tally[step.name, "size"]]
         self.tally[step.name, "bytes"] += self.context.cache.put(
             self.key(step.name), RECORD, [label, outcome]
         )
@@ -293,11 +297,14 @@ class Evaluation:
 
     def close(self, needed: Iterable[str] = ()) -> None:
         """Count as cached what was `needed` but never had to run, and let go of all data."""
+        tiles = len(Grid(self.frame, self.context.tile))
         for name in needed:
+            self.tally[name, "tiles"] = tiles
             if name in self.steps and not self.tally[name, "computed"] and not self.tally[name, "cached"]:
                 step = self.steps[name]
-                tiles = len(Grid(self.frame, self.context.tile)) if step.node.split.is_tiled else 1
-                self.tally[name, "cached"] += tiles * self.shard_count(step)
+                self.tally[name, "cached"] += (tiles if step.node.split.is_tiled else 1) * self.shard_count(
+                    step
+                )
         self.workspace.shelf.clear(list(self.steps))
         if self.entire:
             self.entire.close()

@@ -58,6 +58,11 @@ class Lazy:
     def __repr__(self) -> str:
         return f"<lazy {getattr(self.kind, '__name__', self.kind)} from {self.origin}>"
 
+    def _repr_svg_(self) -> str:
+        from flowvision.graph import drawing_of
+
+        return drawing_of(self)
+
     def __bool__(self) -> bool:
         raise GraphError(f"{self!r} has no value yet; call compute() first")
 
@@ -73,6 +78,13 @@ class Lazy:
         from flowvision.graph import Graph
 
         return Graph({"value": self}).run(**options)["value"]
+
+    def plot(self, ax: Any = None, **options: Any) -> Any:
+        """Compute this value, and plot it over its image with matplotlib. Returns the axes."""
+        from flowvision.graph import Graph
+
+        name = self.producer.name or (self.producer.node.op if isinstance(self.producer, Call) else "image")
+        return Graph({name: self}).plot(name, ax, **options)
 
     def to_xarray(self, **options: Any) -> xarray.DataArray:
         """A raster as a Dask-backed DataArray whose chunks are computed when they are used."""

@@ -8,23 +8,34 @@ from dataclasses import dataclass, field
 
 from flowvision.engine.blueprint import IMAGES, Ref, Step
 from flowvision.engine.boxes import Grid
+from flowvision.engine.cache import Cache, Entry, Label
 from flowvision.engine.context import key_for_users
 from flowvision.engine.errors import describe
 from flowvision.engine.evaluation import Evaluation
 from flowvision.engine.history import changes
 from flowvision.engine.outcome import Begun, Outcome
+from flowvision.engine.patterns import Local
 from flowvision.engine.run import Run
 
 
 @dataclass
 class PlannedNode:
-    """`to_run` and `cached` count pieces: images, or tiles of large images."""
+    """`to_run` and `cached` count pieces: images, or tiles of large images.
+
+    The node spreads over `items` with `tiles` in all, and over `shards`, which is 0 while that depends on a node
+    that must run first. For a drawing, `seconds` and `size` are those of its results in the cache.
+    """
 
     name: str
     op: str
     to_run: int = 0
     cached: int = 0
     reasons: list[str] = field(default_factory=list)
+    items: int = 0
+    tiles: int = 0
+    shards: int = 0
+    seconds: float = 0
+    size: int = 0
 
 
 @dataclass
@@ -42,8 +53,16 @@ class Plan:
         )
 
 
-def _survey(refs: list[Ref], evaluation: Evaluation, number: int) -> tuple[int, dict[str, bool]]:
-    """The item's tiles, and the steps that must run for it, each with whether it would resume."""
+def _label(evaluation: Evaluation, name: str) -> Label:
+    cache = evaluation.context.cache
+    return Cache(cache.url).label(Entry(evaluation.key(name), [])) if cache else Label()
+
+
+def _survey(
+    refs: list[Ref], measured: list[str], evaluation: Evaluation, number: int
+) -> tuple[int, dict[str, bool], dict[str, Label]]:
+    """The item's tiles; the steps that must run for it, each with whether it would resume; and the
+    cache's labels of the `measured` steps."""
     due: dict[str, bool] = {}
 
     def visit(name: str) -> None:
@@ -57,11 +76,13 @@ def _survey(refs: list[Ref], evaluation: Evaluation, number: int) -> tuple[int, 
 
     for ref in refs:
         visit(ref.name)
-    return len(Grid(evaluation.frame, evaluation.context.tile)), due
+    labels = {name: _label(evaluation, name) for name in measured if name not in due}
+    return len(Grid(evaluation.frame, evaluation.context.tile)), due, labels
 
 
 class _Planner:
-    def __init__(self, run: Run) -> None:
+    def __init__(self, run: Run, is_measured: bool) -> None:
+        self.is_measured, self.surveyed = is_measured, set[str]()
         self.run, self.blueprint, self.cache = run, run.blueprint, run.context.cache
         self.nodes = {step.name: PlannedNode(step.name, step.node.op) for step in run.steps}
         self.due_for: dict[str, list[str]] = {name: [] for name in self.nodes}
@@ -70,11 +91,16 @@ class _Planner:
 
     def survey(self, axis: str, refs: list[Ref], all_cached: bool = False) -> None:
         names = self.run.steps_of_collection(refs)
-        for result in self.run.each(axis, functools.partial(_survey, [] if all_cached else refs), []):
+        new = [name for name in names if name not in self.surveyed]
+        self.surveyed.update(new)
+        survey = functools.partial(_survey, [] if all_cached else refs, new if self.is_measured else [])
+        for result in self.run.each(axis, survey, []):
             if result.error:
                 self.unreadable[result.source.name] = describe(result.error)
                 continue
-            tiles, due = result.value
+            tiles, due, labels = result.value
+            for name in new:
+                self._count(name, tiles, labels.get(name, Label()))
             for name in names:
                 pieces = tiles if self.blueprint.steps[name].node.split.is_tiled else 1
                 if name in due:
@@ -84,12 +110,33 @@ class _Planner:
                 else:
                     self.nodes[name].cached += pieces
 
+    def _count(self, name: str, tiles: int, label: Label) -> None:
+        planned = self.nodes[name]
+        planned.items += 1
+        planned.tiles += tiles
+        planned.seconds += label.seconds
+        planned.size += label.size
+
+    def _count_shards(self, step: Step, outcome: Outcome) -> None:
+        """Of the steps that are sharded by what this one gave."""
+        for other in self.run.steps:
+            if isinstance(split := other.node.split, Local) and split.shards:
+                ref = other.wires[split.shards]
+                if ref.name == step.name:
+                    members = outcome.values[ref.output]
+                    self.nodes[other.name].shards = split.shard_count(members, self.run.context.shards)
+
     def shared_step(self, step: Step) -> None:
         evaluation = self.run.shared_evaluation()
         key = self.run.shared_key(step, evaluation) if self.cache else ""
         is_cached = isinstance(found := evaluation.look_up(step), Outcome)
         self.run.context.keys[step.name] = key_for_users(found, key) if isinstance(found, Outcome) else key
         self.nodes[step.name].cached, self.nodes[step.name].to_run = int(is_cached), int(not is_cached)
+        self._count(
+            step.name, 0, _label(evaluation, step.name) if is_cached and self.is_measured else Label()
+        )
+        if isinstance(found, Outcome):
+            self._count_shards(step, found)
         for ref in step.pooled_wires.values():
             self.survey(self.blueprint.axes[ref.name] or "", [ref], all_cached=is_cached)
 
@@ -116,8 +163,8 @@ class _Planner:
         return [f"new or changed input: {listed}"]
 
 
-def make_plan(run: Run) -> Plan:
-    planner, blueprint = _Planner(run), run.blueprint
+def make_plan(run: Run, is_measured: bool = False) -> Plan:
+    planner, blueprint = _Planner(run, is_measured), run.blueprint
     for name in planner.nodes:
         if blueprint.axes[name] is None:
             planner.shared_step(blueprint.steps[name])

@@ -20,6 +20,11 @@ class Variant:
     choice: dict[str, Any]  # As cells of a table.
     ref: Ref
 
+    @property
+    def title(self) -> str:
+        choice = ", ".join(f"{setting}={cell}" for setting, cell in self.choice.items())
+        return f"{self.output} [{choice}]" if choice else self.output
+
 
 def _cells(values: list[Any]) -> list[Any]:
     """Values of one type: among numbers None becomes NaN, and anything odd becomes text, like 0.7:1.4."""

@@ -14,6 +14,7 @@ import numpy as np
 
 from flowvision.engine.blueprint import Blueprint, Ref, Step
 from flowvision.engine.boxes import Box, Tile
+from flowvision.engine.codec import size_of
 from flowvision.engine.errors import GraphError
 from flowvision.engine.outcome import Missing, Outcome, Summary, TiledOutcome
 from flowvision.engine.patterns.base import is_spatial
@@ -24,7 +25,7 @@ from flowvision.engine.sources import Source
 from flowvision.engine.store import Address
 from flowvision.engine.tables import Table
 
-# By step and one of "computed", "cached", "seconds" and "bytes".
+# By step and one of "computed", "cached", "seconds", "tiles", "size" (of its result) and "bytes" (to the cache).
 Tally = Counter[tuple[str, str]]
 
 
@@ -46,6 +47,7 @@ class Workspace:
     in_hand: bool  # The image is small: each step's pieces are put together as soon as they are made.
     pooled: dict[str, Any] = field(default_factory=dict)
     is_part: bool = False  # Statistics then belong to a larger image than the sources show.
+    watch: Callable[[Ref, Patch], None] | None = None  # Is shown the pixels that tasks fetch.
 
 
 class Task:
@@ -63,6 +65,8 @@ class Task:
         else:
             patch = Patch.assemble(self._parts(ref, box), box)
         self._patches[ref] = patch
+        if watch := self.workspace.watch:
+            watch(ref, patch)
         return patch
 
     def layers(self, ref: Ref, box: Box, *, owned: bool) -> list[Table]:
@@ -196,6 +200,8 @@ class Task:
 
     def keep(self, step: Step, address: Address, value: Any) -> None:
         self.tally[step.name, "bytes"] += self.workspace.shelf.put(step.name, address, value)
+        if address.layers and not self.workspace.in_hand:
+            self.tally[step.name, "size"] += size_of(value)
 
     def piece(self, step: Step, address: Address, make: Callable[[], Any]) -> Any:
         """A piece from the cache, or else made and kept."""

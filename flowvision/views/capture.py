@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import numbers
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,7 @@ from flowvision.engine.boxes import Box
 from flowvision.engine.errors import StorageError, describe
 from flowvision.engine.evaluation import Evaluation
 from flowvision.engine.rasters import Image
+from flowvision.engine.sweep import Variant
 from flowvision.engine.tables import Table
 from flowvision.views.declared import columns_of, explainer_of, has_chart, marked
 from flowvision.views.inspection import Inspection, NotAtHandError, Reader, is_table
@@ -29,30 +30,38 @@ IN_WINDOWS = "Shown only in the dashed windows; --report full shows all."
 
 
 class Capture:
-    """Make it before the outputs are computed, so that it sees the tiles go by. `outputs` are their titles."""
+    """Make it before the outputs are computed, so that it sees the tiles go by.
 
-    def __init__(self, evaluation: Evaluation, detail: Detail, outputs: Mapping[Ref, str]) -> None:
-        self.evaluation, self.detail, self.outputs = evaluation, detail, outputs
+    `outputs` are their titles, and `names` the further steps and inputs to show.
+    """
+
+    def __init__(
+        self, evaluation: Evaluation, detail: Detail, outputs: Mapping[Ref, str], names: Sequence[str] = ()
+    ) -> None:
+        self.evaluation, self.detail, self.outputs, self.names = evaluation, detail, outputs, names
         self.blueprint, self.frames = evaluation.context.blueprint, evaluation.workspace.frames
         self.reader, self.overviews = Reader(evaluation, detail), Overviews(evaluation, detail.pixels)
         self.layers: list[Layer] = []
+        self.charted: Any = None  # For a plot: the value, if it has a chart.
         self._made: dict[Ref, Layer] = {}
         self._painters: dict[str, Painter] = {}
         self._samples: dict[Ref, Sample] = {}
+        self._streams: dict[Ref, Variant] = {}
 
-    def passing(self, ref: Ref, blocks: Iterable[Any]) -> Iterator[Any]:
-        """An output's blocks, which are sampled on their way so that they need not be read again."""
-        sample = self._sample(ref) if is_table(self.blueprint.kind(ref)) else None
-        for block in blocks:
-            if sample:
-                sample.add(block)
-            yield block
-        if sample:
-            self._samples[ref] = sample
+    def saw(self, variant: Variant, block: Any) -> None:
+        """Sample an output's block as it is written, so that it need not be read again."""
+        # Several variants may write the same table.
+        if (
+            is_table(self.blueprint.kind(ref := variant.ref))
+            and self._streams.setdefault(ref, variant) is variant
+        ):
+            if ref not in self._samples:
+                self._samples[ref] = self._sample(ref)
+            self._samples[ref].add(block)
 
-    def sheet(self, names: Iterable[str] = ()) -> Sheet:
-        """The outputs, and then these steps and inputs. None of this counts as the run's work."""
-        tally, before = self.evaluation.tally, self.evaluation.tally.copy()
+    def sheet(self) -> Sheet:
+        """None of this counts as the run's work."""
+        tally, before, names = self.evaluation.tally, self.evaluation.tally.copy(), self.names
         steps = [self.blueprint.steps[name] for name in names if name in self.blueprint.steps]
         for ref in self.outputs:
             self._layer(ref)
@@ -60,7 +69,7 @@ class Capture:
             self._explain(step)
         for layer in [each for each in self.layers if each.role != "step" and each.ground in self._painters]:
             self._try(layer, functools.partial(self._sharpen, layer))
-        for name in reversed(list(names)):
+        for name in reversed(names):
             count = len(self.blueprint.steps[name].node.outputs) if name in self.blueprint.steps else 1
             for output in range(count):
                 self._layer(Ref(name, output))
@@ -75,7 +84,7 @@ class Capture:
             fill()
         except NotAtHandError as error:
             layer.note = str(error)
-        except (StorageError, OSError):
+        except StorageError:
             raise
         except Exception as error:
             if self.detail.lossless:
@@ -156,7 +165,9 @@ class Capture:
             jobs = [(box, 1) for box in windows if box != frame]
             layer.pictures += self.evaluation.map(None, painter.window, jobs)
             self._painters[layer.title] = painter
-            layer.note = layer.note or f"Reduced {step} times, except in a few windows; --report full has all."
+            layer.note = (
+                layer.note or f"Reduced {step} times, except in a few windows; --report full has all."
+            )
 
     def _sharpen(self, layer: Layer) -> None:
         """Add the pixels around the best rows to a reduced image."""
@@ -183,21 +194,30 @@ class Capture:
             for block in blocks:
                 sample.add(block)
         is_complete = show_sample(layer, sample, unit, self.detail, is_whole)
+        if is_whole and sample.table is not None and len(sample.table) == sample.total:
+            self._add_chart(sample.table, layer)
         if not is_whole:
             layer.covered, layer.note = self.reader.windows(ref), IN_WINDOWS
         elif self.detail.folder and not (is_complete and sample.total <= self.detail.rows):
             layer.chunks = write_chunks(self.evaluation.blocks(ref), unit, *self._folder(layer))
             layer.note = "Zoom in to see every row."
 
+    def _add_chart(self, value: Any, layer: Layer) -> None:
+        if not has_chart(value):
+            return
+        if self.detail.lossless:
+            self.charted = value
+        elif self.detail.charts:
+            from flowvision.views.plotting import chart_picture
+
+            layer.chart = chart_picture(value)
+        else:
+            layer.note = "Only the first images have charts; --report full has all."
+
     def _fill_value(self, ref: Ref, layer: Layer) -> None:
         value = self.evaluation.value(ref)
         show_value(layer, value, self._unit(layer), self.detail)
-        if not self.detail.lossless and has_chart(value):
-            from flowvision.views.plotting import chart_picture
-
-            if not self.detail.charts:
-                raise NotAtHandError("Only the first images have charts; --report full has all.")
-            layer.chart = chart_picture(value)
+        self._add_chart(value, layer)
         # A number that is read off a chart, such as a histogram's level, is shown on it.
         step = self.blueprint.steps.get(ref.name)
         for wire in step.wires.values() if step and isinstance(value, numbers.Real) else ():

@@ -1,62 +1,149 @@
-"""A graph as Graphviz draws it."""
+"""A diagram as Graphviz draws it."""
 
 from __future__ import annotations
 
 import html
 import os
-from collections.abc import Iterator, Mapping
+import threading
+from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
 
-from flowvision.engine.blueprint import Blueprint
 from flowvision.engine.errors import GraphError, unknown
-from flowvision.engine.node import type_name
+from flowvision.views.diagram import Diagram
+from flowvision.views.words import counted, in_bytes, in_seconds, printable
 
 FORMATS = ("dot", "pdf", "png", "svg")
+LINE_LENGTH, LONGEST_VALUE, LONGEST_NAME = 38, 30, 200
+INPUT, OUTPUT, PLAIN, DUE, CACHED = "#fff3d6", "#eceef2", "#e3eefa", "#ffe2c7", "#d7f0db"
+_laying_out = threading.Lock()  # Graphviz has global state.
 
 
-def _label(title: str, lines: list[str]) -> str:
-    rows = [
-        f'<br/><font point-size="10" color="#444444">{html.escape(line)}</font>' for line in lines if line
-    ]
-    return f"<<b>{html.escape(title)}</b>{''.join(rows)}>"
+def _text(text: str) -> str:
+    """Graphviz reads \\N and its like even in HTML labels, and decodes entities twice."""
+    text = printable(text[:LONGEST_NAME]).replace("\\", "\\\\").replace("&", "&\u200b")
+    return html.escape(text) or " "
 
 
-def draw_graph(blueprint: Blueprint, format: str = "svg", notes: Mapping[str, str] | None = None) -> bytes:
-    """Nodes with their splitting and parameters, and edges with their types. `notes` go under nodes."""
+def _label(title: str, details: list[str], settings: list[str] | None = None, state: str = "") -> str:
+    def row(line: str, size: int, colour: str) -> str:
+        return f'<tr><td><font point-size="{size}" color="{colour}">{line}</font></td></tr>'
+
+    rows = [row(f"<b>{_text(title)}</b>", 14, "#111111")]
+    rows += [row(_text(line), 10, "#111111") for line in details if line]
+    rows += [row(_text(line), 9, "#555555") for line in settings or ()]
+    rows += [row(f"<b>{_text(state)}</b>", 10, "#111111")] if state else []
+    return f'<<table border="0" cellspacing="0" cellpadding="0">{"".join(rows)}</table>>'
+
+
+def _settings(parameters: dict[str, Any]) -> list[str]:
+    """As many to a line as fit."""
+    lines: list[str] = []
+    for name, value in parameters.items():
+        if value is None:
+            continue
+        shown = ":".join(map(str, value)) if isinstance(value, tuple | list) else str(value)
+        setting = f"{name}={shown if len(shown) <= LONGEST_VALUE else shown[: LONGEST_VALUE - 1] + '…'}"
+        if lines and len(lines[-1]) + len(setting) < LINE_LENGTH:
+            lines[-1] += f", {setting}"
+        else:
+            lines.append(setting)
+    return lines
+
+
+def _fan_out(node: dict[str, Any]) -> str:
+    """Into how many tasks a node spreads; without inputs, over what."""
+    member = "image" if node.get("collection") == "images" else "model"
+    items, tiles, shards = (node.get(name) for name in ("items", "tiles", "shards"))
+    if not node.get("collection"):
+        return "once" if "collection" in node else ""
+    if items is None:
+        return "per " + " \u00d7 ".join(
+            [member, *["tile"] * node["is_tiled"], *["shard"] * bool(node["sharded_by"])]
+        )
+    parts = [counted(items, member)]
+    if node["is_tiled"] and tiles:
+        parts.append(counted(tiles // items, "tile") if tiles % items == 0 else f"{tiles / items:.1f} tiles")
+    if node["sharded_by"]:
+        parts.append(counted(shards, "shard") if shards else "shards")
+    return " \u00d7 ".join(parts)
+
+
+def _state(node: dict[str, Any]) -> tuple[str, str, str]:
+    """What is cached, the cost, and a colour."""
+    if "cached" not in node:
+        return "", "", PLAIN
+    counts = {"computed": node.get("computed"), "to run": node.get("to_run"), "cached": node["cached"]}
+    cost = [in_seconds(node["seconds"])] if node.get("seconds") else []
+    cost += [in_bytes(node["size"])] if node.get("size") else []
+    state = ", ".join(f"{count:,} {word}" for word, count in counts.items() if count)
+    return state, " · ".join(cost), DUE if counts["computed"] or counts["to run"] else CACHED
+
+
+def node_ids(diagram: Diagram) -> dict[str, str]:
+    """Names may hold any character, so Graphviz, and the SVG, know inputs and nodes by number."""
+    names = [*diagram["inputs"], *(node["name"] for node in diagram["nodes"])]
+    return {name: f"n{number}" for number, name in enumerate(names)}
+
+
+def _dot(diagram: Diagram) -> str:
     import graphviz
 
+    ids, font = node_ids(diagram), {"fontname": "Helvetica,Arial,sans-serif", "color": "#6b7686"}
+    graph = graphviz.Digraph(
+        "graph_of_nodes",
+        graph_attr={"ranksep": "0.25", "nodesep": "0.3", "tooltip": " "},
+        node_attr={"style": "filled,rounded", "shape": "box", "tooltip": " ", **font},
+        edge_attr={"fontsize": "10", "arrowsize": "0.7", "tooltip": " ", "labeltooltip": " ", **font},
+    )
+
+    def connect(wire: dict[str, str], target: str) -> None:
+        graph.edge(ids[wire["from"]], target, f"< {_text(wire['type'])}>")
+
+    for name, kind in diagram["inputs"].items():
+        graph.node(
+            ids[name], _label(name, [kind]), id=ids[name], shape="folder", style="filled", fillcolor=INPUT
+        )
+    for node in diagram["nodes"]:
+        own, (state, cost, colour) = ids[node["name"]], _state(node)
+        details = [" · ".join(filter(None, [node["op"], node.get("split")])), _fan_out(node)]
+        label = _label(
+            node["name"], details, _settings(node["parameters"]), " · ".join(filter(None, [state, cost]))
+        )
+        # A second outline stands for the pile of tasks.
+        graph.node(own, label, id=own, fillcolor=colour, peripheries="2" if node.get("is_tiled") else "1")
+        for wire in node.get("ports", {}).values():
+            connect(wire, own)
+    for number, (name, wire) in enumerate(diagram["outputs"].items()):
+        own = f"out{number}"
+        graph.node(own, _label(name, []), id=own, shape="note", style="filled", fillcolor=OUTPUT)
+        connect(wire, own)
+    return str(graph.source)
+
+
+def draw_diagram(diagram: Diagram, format: str = "svg") -> bytes:
+    """Nodes with their fan-out, parameters and any measures, and edges with their types."""
     if format not in FORMATS:
         raise GraphError(unknown("drawing format", format, FORMATS))
-    font = {"fontname": "Helvetica"}
-    graph = graphviz.Digraph(
-        node_attr={"style": "filled,rounded", "shape": "box", **font}, edge_attr={"fontsize": "10", **font}
-    )
-    # Names may hold any character, so nodes are known to Graphviz by number.
-    ids = {name: f"n{number}" for number, name in enumerate(blueprint.needed(blueprint.outputs.values()))}
-    for name, own_id in ids.items():
-        if name in blueprint.inputs:
-            graph.node(own_id, _label(name, []), shape="folder", style="filled", fillcolor="#fff3d6")
-            continue
-        step = blueprint.steps[name]
-        values = [f"{key} = {value!s:.40}" for key, value in step.values.items() if value is not None]
-        lines = [
-            f"{step.node.op} · {type(step.node.split).__name__.lower()}",
-            *values,
-            (notes or {}).get(name, ""),
-        ]
-        graph.node(own_id, _label(name, lines), fillcolor="#e3eefa")
-        for ref in step.wires.values():
-            graph.edge(ids[ref.name], own_id, graphviz.escape(f" {type_name(blueprint.kind(ref))}"))
-    for number, (name, ref) in enumerate(blueprint.outputs.items()):
-        graph.node(f"out{number}", _label(name, []), shape="note", style="filled", fillcolor="#dff3e1")
-        graph.edge(ids[ref.name], f"out{number}", graphviz.escape(f" {type_name(blueprint.kind(ref))}"))
     if format == "dot":
-        return str(graph.source).encode()
+        return _dot(diagram).encode()
 
     import pygraphviz
 
-    with _quiet_native_code():
-        return bytes(pygraphviz.AGraph(string=graph.source).draw(format=format, prog="dot"))
+    with _laying_out, _quiet_native_code():
+        graph = pygraphviz.AGraph(string=_dot(diagram))
+        return bytes(graph.draw(format=format, prog="dot", args="-Gdpi=144" * (format == "png")))
+
+
+def save_diagram(diagram: Diagram, path: str | os.PathLike[str]) -> None:
+    Path(path).write_bytes(draw_diagram(diagram, Path(path).suffix[1:].lower()))
+
+
+def svg_element(diagram: Diagram) -> str:
+    """For use inside a page."""
+    document = draw_diagram(diagram).decode()
+    return document[document.index("<svg") :]
 
 
 @contextmanager

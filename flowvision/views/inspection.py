@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+from collections.abc import Callable
 from typing import Any
 
 from flowvision.engine.blueprint import Ref, Step
@@ -33,13 +34,8 @@ def _read_table(ref: Ref, task: Task, box: Box) -> Table:
     return task.table(ref, box, owned=False).compact()
 
 
-def _read_raster(ref: Ref, task: Task, box: Box) -> Raster:
-    raster = task.raster(ref, box)
-    if raster.dtype != "u1":
-        # The extremes cannot be asked for once the task is over.
-        extremes = raster.extremes
-        return type(raster)(raster.pixels, raster.valid, box, lambda: extremes)
-    return raster
+def _on_raster(ref: Ref, function: Callable[[Any, Raster], Any], task: Task, job: tuple[Any, Box]) -> Any:
+    return function(job[0], task.raster(ref, job[1].clip(task.workspace.frames[ref.name])))
 
 
 class Reader:
@@ -125,11 +121,12 @@ class Inspection:
         step = self._reader.evaluation.steps.get(self._step.wires[port].name)
         return step and Inspection(self._reader, step, self.is_whole)
 
-    def pixels(self, port: str, boxes: list[Box]) -> list[Any]:
-        """Parts of a raster input, cut at its border."""
+    def look(self, port: str, function: Callable[[Any, Any], Any], jobs: list[tuple[Any, Box]]) -> list[Any]:
+        """`function(thing, pixels)` for each thing with a box of a raster input, which is cut at its border."""
         self._reader.ensure((ref := self._step.wires[port]).name)
-        frame, read = self._reader.workspace.frames[ref.name], functools.partial(_read_raster, ref)
-        return list(self._reader.evaluation.map(None, read, [box.clip(frame) for box in boxes], Runner()))
+        return list(
+            self._reader.evaluation.map(None, functools.partial(_on_raster, ref, function), jobs, Runner())
+        )
 
     def _value(self, ref: Ref) -> Any:
         self._reader.ensure(ref.name)

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import functools
 import io
+from dataclasses import dataclass
 
 import numpy as np
 from PIL import Image, ImageColor, ImageDraw, ImageFont
 
 from flowvision.engine.values import Array
 from flowvision.views.marks import TINT, Batch
-from flowvision.views.sheet import Sheet
+from flowvision.views.sheet import Layer, Sheet
 
 LONGEST_SIDE = 1400
 BLANK = "#14181f"
@@ -21,7 +22,7 @@ class Overlay:
     """`picture` has `zoom` pixels for each of the image's."""
 
     def __init__(self, sheet: Sheet) -> None:
-        outputs = [layer for layer in sheet.layers if layer.role == "output"]
+        outputs = [layer for layer in sheet.layers if layer.role == "output"] or [Layer("", "", "output")]
         ground = sheet.ground_of(outputs[0]) or outputs[0]
         left, top, right, bottom = ground.extent or (0, 0, 1, 1)
         self.corner, self.zoom = complex(left, top), LONGEST_SIDE / max(right - left, bottom - top)
@@ -53,3 +54,15 @@ class Overlay:
                 pen.polygon(places + places[:2], (*colour, round(255 * TINT)))
             else:
                 pen.line(places, colour, round(size))
+
+
+@dataclass
+class Preview:
+    """One image's outputs. They are painted when `overlay` is first used."""
+
+    name: str
+    sheet: Sheet
+
+    @functools.cached_property
+    def overlay(self) -> Overlay:
+        return Overlay(self.sheet)

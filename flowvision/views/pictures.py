@@ -53,7 +53,10 @@ def _read_reduced(ref: Ref, step: int, task: Task, box: Box) -> Patch:
 class _Canvas:
     def __init__(self, frame: Box, step: int, like: Patch) -> None:
         self.box = Box(0, 0, *(-(-side // step) for side in reversed(frame.shape)))
-        self.pixels, self.state = np.zeros(self.box.shape, like.pixels.dtype), np.zeros(self.box.shape, np.uint8)
+        self.pixels, self.state = (
+            np.zeros(self.box.shape, like.pixels.dtype),
+            np.zeros(self.box.shape, np.uint8),
+        )
 
     def add(self, part: Patch) -> None:
         if not self.state[place := part.box.within(self.box)].all():
@@ -83,7 +86,9 @@ class Overviews:
     def _add(self, ref: Ref, part: Patch) -> None:
         with self._lock:
             if ref not in self._canvases:
-                self._canvases[ref] = _Canvas(self.evaluation.workspace.frames[ref.name], self.step(ref), part)
+                self._canvases[ref] = _Canvas(
+                    self.evaluation.workspace.frames[ref.name], self.step(ref), part
+                )
         self._canvases[ref].add(part)
 
     def take(self, ref: Ref, may_read: bool) -> Patch | None:
@@ -168,7 +173,9 @@ class Painter:
     def picture(self, patch: Patch, frame: Box, step: int) -> Picture:
         """`patch` holds every `step`-th pixel of `frame`."""
         (height, width), left, top = patch.pixels.shape, frame.left - step / 2, frame.top - step / 2
-        return Picture(self._encoded(self._image(patch)), (left, top, left + width * step, top + height * step))
+        return Picture(
+            self._encoded(self._image(patch)), (left, top, left + width * step, top + height * step)
+        )
 
     def window(self, task: Task, job: tuple[Box, int]) -> Picture:
         box, step = job
@@ -186,7 +193,9 @@ class Painter:
     def _suffix(self) -> str:
         return "png" if self.is_tint or self.lossless else "jpg"
 
-    def _write_cell(self, folder: str, grid: Grid, levels: list[tuple[int, int]], task: Task, cell: int) -> None:
+    def _write_cell(
+        self, folder: str, grid: Grid, levels: list[tuple[int, int]], task: Task, cell: int
+    ) -> None:
         image = self._image(task.patch(self.ref, grid[cell]))
         for level, span in levels:
             tiles = Grid(grid[cell], span)

@@ -39,7 +39,9 @@ def _plot_batch(axes: Any, batch: Batch, colour: str | None) -> None:
         halo = [patheffects.withStroke(linewidth=2, foreground="black")]
         style = {"ha": "center", "va": "center", "size": size, "path_effects": halo, "parse_math": False}
         lift = 0, batch.lift * POINTS_PER_PIXEL
-        for place, text, own in zip(zip(x, y, strict=True), batch.texts, np.broadcast_to(colours, len(x)), strict=True):
+        for place, text, own in zip(
+            zip(x, y, strict=True), batch.texts, np.broadcast_to(colours, len(x)), strict=True
+        ):
             axes.annotate(text, place, lift, textcoords="offset points", color=own, **style)
     elif batch.kind == "dots":
         axes.scatter(x, y, (2 * size) ** 2, color=colours, linewidths=0)

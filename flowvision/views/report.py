@@ -2,73 +2,100 @@
 
 from __future__ import annotations
 
-import base64
-import io
-from dataclasses import dataclass, field
+import platform
+import shlex
+import sys
+from collections.abc import Iterable
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from flowvision.engine.blueprint import Blueprint
-from flowvision.engine.tables import Table
-from flowvision.io.tables import Columns
-from flowvision.views.drawing import draw_graph
-from flowvision.views.geometry import draw_value
-from flowvision.views.overlay import Overlay, Thumbnail
+from flowvision.engine.fingerprint import RESULT_LIBRARIES
+from flowvision.views.drawing import node_ids, svg_element
+from flowvision.views.packing import as_script, packed_sheet
+from flowvision.views.sheet import Sheet
+from flowvision.views.words import in_seconds, without_secrets
 
-SHOWN_IMAGES = 24
-SHOWN_ROWS = 12
-SHOWN_FAILURES = 200
-
-
-@dataclass
-class Preview:
-    """One image's part of the report."""
-
-    name: str
-    overlay: Overlay
-    counts: dict[str, int] = field(default_factory=dict)
-    first_rows: dict[str, list[list[str]]] = field(default_factory=dict)
-
-    @classmethod
-    def of(cls, name: str, image: Thumbnail, rasters: list[Thumbnail]) -> Preview:
-        overlay = Overlay(image)
-        for raster in rasters:
-            overlay.add_raster(raster)
-        return cls(name, overlay)
-
-    def add(self, output: str, block: Any, columns: Columns) -> None:
-        if isinstance(block, Table):
-            self.overlay.add_table(block)
-        else:
-            draw_value(block, self.overlay)
-        shown = {name: column for name, column in columns.items() if name != "image"}
-        rows = self.first_rows.setdefault(output, [list(shown)])
-        cells = zip(
-            *(column[: SHOWN_ROWS + 1 - len(rows)].tolist() for column in shown.values()), strict=True
-        )
-        rows += [[f"{cell:.6g}" if isinstance(cell, float) else str(cell) for cell in row] for row in cells]
-
-    def picture_url(self) -> str:
-        encoded = io.BytesIO()
-        self.overlay.picture.save(encoded, "JPEG", quality=85, subsampling=0)
-        return _data_url("image/jpeg", encoded.getvalue())
+PAGE = Path(__file__).with_name("page")
+STYLES = ("leaflet/leaflet.css", "report.css")
+SCRIPTS = (
+    "leaflet/leaflet.js",
+    *(f"{name}.js" for name in ("dom", "sheets", "painting", "map", "lists", "report")),
+)
+MOST_LISTED = 10_000  # Of the ordinary images, and again of those that failed or were unexpected.
+LONGEST_CAUSE, LONGEST_COMMAND = 400, 4000
 
 
-def _data_url(kind: str, content: bytes) -> str:
-    return f"data:{kind};base64,{base64.b64encode(content).decode()}"
+def command() -> str:
+    """The command line; of a program that calls flowvision only the name, since its arguments are its own."""
+    program = Path(sys.argv[0] if sys.argv else "")
+    if program.stem == "flowvision" or program.parts[-2:] == ("flowvision", "__main__.py"):
+        return shlex.join(["flowvision", *map(without_secrets, sys.argv[1:])])
+    return f"python {program.name}".strip()
 
 
-def render_report(blueprint: Blueprint, record: dict[str, Any], previews: list[Preview]) -> str:
-    """`record` is the content of run.json."""
+def versions() -> dict[str, str]:
+    names = sorted({*RESULT_LIBRARIES, "dask", "xarray", "zarr"})
+    own = {"flowvision": version("flowvision"), "Python": platform.python_version()}
+    return own | {name: version(name) for name in names}
+
+
+class Gallery:
+    """The images that the page lists. Each has a sheet in the page, a sheet in a file, or none."""
+
+    def __init__(self) -> None:
+        self.entries: list[dict[str, Any]] = []
+        self.sheets: list[str] = []
+        self._notable = 0
+
+    def embed(self, sheet: Sheet) -> int:
+        self.sheets.append(as_script(packed_sheet(sheet)))
+        return len(self.sheets) - 1
+
+    def add(
+        self, name: str, status: str, remark: str, counts: Iterable[int], sheet: int | str | None
+    ) -> None:
+        listed = len(self.entries) - self._notable if status == "ok" else self._notable
+        if sheet is not None or listed < MOST_LISTED:
+            self._notable += status != "ok"
+            name, remark = without_secrets(name), without_secrets(remark)[:LONGEST_CAUSE]
+            self.entries.append(
+                {"name": name, "status": status, "remark": remark, "counts": list(counts), "sheet": sheet}
+            )
+
+
+def _node(node: dict[str, Any]) -> dict[str, Any]:
+    plain = {name: node[name] for name in ("name", "op", "computed", "cached", "size")}
+    return plain | {"seconds": round(node["seconds"], 4)}
+
+
+def render_report(record: dict[str, Any], gallery: Gallery, **facts: Any) -> str:
+    """`record` is the content of run.json, and `facts` are whatever else the page's scripts read."""
     import jinja2
 
-    notes = {
-        node["name"]: f"{node['computed']} computed, {node['cached']} cached" for node in record["nodes"]
+    ids = {own: name for name, own in node_ids(record).items()}
+    data = {
+        **{name: record[name] for name in ("description", "images", "rows", "versions")},
+        **facts,
+        "command": record["command"][:LONGEST_COMMAND] + " …" * (len(record["command"]) > LONGEST_COMMAND),
+        "time": in_seconds(record["seconds"]),
+        "failed": len(record["failed"]),
+        "unexpected": len(record["unexpected"]),
+        "nodes": list(map(_node, record["nodes"])),
+        "ids": ids | {f"out{n}": wire["from"] for n, wire in enumerate(record["outputs"].values())},
+        "entries": gallery.entries,
     }
-    page = jinja2.Template(Path(__file__).with_name("report.html.jinja").read_text("utf-8"), autoescape=True)
-    drawing = _data_url("image/svg+xml", draw_graph(blueprint, "svg", notes))
-    return str(
-        page.render(
-            run=record, drawing=drawing, previews=previews, failures=record["failed"][:SHOWN_FAILURES]
-        )
+    # Every name reaches the page in its data or in the drawing, so the template has nothing to escape.
+    page = jinja2.Template(_read("report.html.jinja")).render(
+        licence=_read("leaflet/LICENSE"),
+        styles=map(_read, STYLES),
+        scripts=map(_read, SCRIPTS),
+        drawing=svg_element(record),
+        data=as_script(data),
+        sheets=gallery.sheets,
     )
+    return str(page)
+
+
+def _read(name: str) -> str:
+    return (PAGE / name).read_text("utf-8")

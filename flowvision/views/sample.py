@@ -50,7 +50,9 @@ class Sample:
 
     def _trimmed(self, table: Table, numbers: Array) -> tuple[Table, Array]:
         most = self.places if table.rows_are_points else min(MOST_SHAPES, self.places // 2)
-        weights = np.ones(len(table), int) if table.items is None else table["count"].clip(1, self.places // 50)
+        weights = (
+            np.ones(len(table), int) if table.items is None else table["count"].clip(1, self.places // 50)
+        )
         if len(table) <= self.listed and weights.sum() <= self.places:
             return table, numbers
         merits, x, y = _merits(table, numbers), table["ax"], table["ay"]

@@ -41,6 +41,10 @@ class Detail:
             size=most.size * share,
         )
 
+    @classmethod
+    def full(cls, folder: str) -> Detail:
+        return cls(pixels=2**22, rows=20_000, size=math.inf, folder=folder)
+
     def windows_in(self, frame: Box) -> list[Box]:
         """The parts of a large image that are shown in full: its centre, and those of its quarters."""
         if frame.area <= max(self.pixels // 4, 2**21):
@@ -49,11 +53,17 @@ class Detail:
         places = [(2, 2, side), *((across, down, side // 2) for down in (1, 3) for across in (1, 3))]
         boxes = []
         for across, down, size in places[: self.windows]:
-            left, top = frame.left + (width * across - 2 * size) // 4, frame.top + (height * down - 2 * size) // 4
+            left, top = (
+                frame.left + (width * across - 2 * size) // 4,
+                frame.top + (height * down - 2 * size) // 4,
+            )
             box = Box(left, top, left + size, top + size).clip(frame)
             if not any(box.clip(other).area for other in boxes):
                 boxes.append(box)
         return boxes
+
+
+SKETCH = Detail(pixels=2**17, places=3000, rows=30, crops=0, windows=0, size=0.2e6, charts=False)
 
 
 def extent_of(box: Box) -> Extent:
@@ -110,4 +120,6 @@ class Sheet:
     def outputs(self) -> Sheet:
         """Only the outputs, and what lies beneath them."""
         grounds = {layer.ground for layer in self.layers if layer.role == "output"}
-        return Sheet(self.name, [each for each in self.layers if each.role == "output" or each.title in grounds])
+        return Sheet(
+            self.name, [each for each in self.layers if each.role == "output" or each.title in grounds]
+        )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from typing import Any
 
 import numpy as np
@@ -91,20 +92,24 @@ def _explain_selection(selection: Inspection) -> Rejected:
     candidates, detections, index = selection["candidates"], selection.result(), selection["index"]
     best = candidates.take(_best_apart(candidates, candidates["score"], [detections], SHOWN)).compact()
     found = [_rejected(best, index, [_reason(row, selection) for row in best.rows])]
-    if len(best) < PROBED and (verification := selection.source("candidates")) and verification.op == "verify":
+    if (
+        len(best) < PROBED
+        and (verification := selection.source("candidates"))
+        and verification.op == "verify"
+    ):
         hypotheses = verification["hypotheses"]
         rows = hypotheses.rows[_best_apart(hypotheses, hypotheses["support"], [candidates], PROBED)]
         margin = (fit.MARGIN + 2) << index.coarsest_level
         boxes = [Box(*box).grow(margin) for box in rows[["left", "top", "right", "bottom"]].tolist()]
-        for row, image in zip(rows, verification.pixels("image", boxes), strict=True):
-            probed = _probed(row, image, index)
+        probe = functools.partial(_probed, index)
+        for probed in verification.look("image", probe, list(zip(rows, boxes, strict=True))):
             reason = f"verify gave it up: {probed['coverage'][0]:.0%} of its outline has an edge"
             found.append(_rejected(probed, index, [reason]))
     rejected = Rejected.concatenate(found)
     return rejected.take(np.argsort(-rejected["score"], kind="stable"))
 
 
-def _probed(hypothesis: Any, image: Any, index: ModelIndex) -> Candidates:
+def _probed(index: ModelIndex, hypothesis: Any, image: Any) -> Candidates:
     """What the image says of a hypothesis as the vote left it."""
     view = index.library.views[hypothesis["view"]]
     level, outline = view["fine_level"], points_of(view, index.library.points, FINE)
@@ -133,4 +138,6 @@ def _explain_count(keeping: Inspection) -> Rejected:
     cut = detections.where(~np.isin(places_of(detections), places_of(kept)))
     cut = cut.take(np.argsort(-cut["score"], kind="stable")[:SHOWN])
     fields = {name: cut[name] for name in cut.rows.dtype.names if cut[name].ndim == 1}
-    return Rejected(records(**fields, reason=np.full(len(cut), "max_count keeps only better ones")), cut.items)
+    return Rejected(
+        records(**fields, reason=np.full(len(cut), "max_count keeps only better ones")), cut.items
+    )
