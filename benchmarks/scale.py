@@ -26,11 +26,11 @@ def _model(data):
     return data / "parts2d/e_clip/model.png"
 
 
-def _graph(name, data):
+def ready_graph(name, data):
     return fv.load(name).bind(**({"models": _model(data)} if name == "find2d" else {}))
 
 
-def _mosaic_file(data, side, folder):
+def mosaic_file(data, side, folder):
     path = Path(folder) / f"mosaic{side}.tif"
     tifffile.imwrite(path, mosaic(data, side), tile=(512, 512), bigtiff=True)
     return path
@@ -50,7 +50,7 @@ def _measured(*arguments):
 def threads(data):
     image = mosaic(data, 16384)
     for name in GRAPHS:
-        graph = _graph(name, data)
+        graph = ready_graph(name, data)
         one, two = (seconds(lambda g=graph, n=n: g.run(images=image, workers=n), 3) for n in (1, 2))
         show(
             f"{name}, 16384², two threads over one",
@@ -61,11 +61,11 @@ def threads(data):
 
 def cache(data):
     with tempfile.TemporaryDirectory() as folder:
-        inputs = {"8192² TIFF": _mosaic_file(data, 8192, folder), "30 photographs": data / "urban"}
+        inputs = {"8192² TIFF": mosaic_file(data, 8192, folder), "30 photographs": data / "urban"}
         time.sleep(2.5)  # A file's hash is remembered only once the file has been at rest.
         for label, images in inputs.items():
             for name in GRAPHS:
-                graph, store = _graph(name, data).bind(images=images), Path(folder) / "cache"
+                graph, store = ready_graph(name, data).bind(images=images), Path(folder) / "cache"
                 bare, first = seconds(lambda g=graph: g.run(workers=1), 3), []
                 for _ in range(3):
                     shutil.rmtree(store, ignore_errors=True)
@@ -121,7 +121,7 @@ def planning(data):
 
 def gigapixel(data):
     with tempfile.TemporaryDirectory() as folder:
-        files = {side: _mosaic_file(data, side, folder) for side in (512, 8192, 32768)}
+        files = {side: mosaic_file(data, side, folder) for side in (512, 8192, 32768)}
         for name in GRAPHS:
             models, took = ["--models", _model(data)] * (name == "find2d"), {}
             for side, path in [(8192, files[8192]), *files.items()]:  # The first run compiles.
@@ -142,9 +142,9 @@ def cluster(data):
     with tempfile.TemporaryDirectory() as folder:
         local = LocalCluster(n_workers=1, threads_per_worker=1, host="127.0.0.1", dashboard_address=None)
         with local, Client(local) as client:
-            path = _mosaic_file(data, 32768, folder)
+            path = mosaic_file(data, 32768, folder)
             for name in GRAPHS:
-                graph = _graph(name, data).bind(images=path)
+                graph = ready_graph(name, data).bind(images=path)
                 tiles = graph.plan().nodes[-1].to_run
                 graph.write(f"{folder}/out", report=False, scheduler=client, window=(0, 0, 4096, 4096))
                 store = f"{folder}/cache-{name}"

@@ -8,6 +8,7 @@ from typing import Any, Literal
 from flowvision.delivery.draft import Draft
 from flowvision.engine.blueprint import IMAGES, Ref
 from flowvision.engine.evaluation import Evaluation
+from flowvision.engine.items import Attempt
 from flowvision.engine.run import Run
 from flowvision.engine.sweep import Variant
 from flowvision.views.capture import Capture
@@ -19,6 +20,7 @@ from flowvision.views.sheet import SKETCH, Detail, Sheet
 Wanted = bool | Literal["full"]
 FILES = "report.files"
 INSPECTED, SKETCHED, CHARTED = 24, 120, 4  # The images that show every node, their outputs, and charts.
+MOST_REVISITED = 12  # Later images that differ from what is expected; and at most one image in ten.
 SHARED = Detail(pixels=2**20, places=30_000, rows=1000, crops=0, size=4e6)
 
 
@@ -61,6 +63,7 @@ class Reporting:
     def __init__(self, run: Run, variants: list[Variant], draft: Draft, is_full: bool) -> None:
         self.run, self.variants, self.gallery = run, variants, Gallery()
         self.previews: list[Preview] = []
+        self._to_revisit: dict[int, dict[str, Any]] = {}
         axes, folder = run.blueprint.axes, f"{draft.folder_url}/{FILES}" if is_full else None
         if is_full:
             draft.reserve_pictures(FILES)
@@ -84,9 +87,28 @@ class Reporting:
         elif self.brief.folder and not row["error"]:
             place = f"{FILES}/{number}"
         remark = row["error"] or row.get("unexpected", "")
-        self.gallery.add(row["image"], row["status"], remark, counts.values(), place)
+        entry = self.gallery.add(row["image"], row["status"], remark, counts.values(), place)
+        has_room = len(self._to_revisit) < min(MOST_REVISITED, self.brief.images // 10)
+        if row["status"] == "unexpected" and number >= INSPECTED and has_room and not self.brief.folder:
+            self._to_revisit[number] = entry
+
+    def _revisit(self, number: int) -> Sheet:
+        """An image is known to be unexpected only after its results have gone, so they are fetched again."""
+        run = self.run
+        evaluation = Evaluation(run.context, run.items[IMAGES][number], run.runner)
+        capture = Capture(evaluation, Detail.shared_by(INSPECTED), self.brief.outputs, self.brief.names)
+        try:
+            for ref in self.brief.outputs:
+                evaluation.ensure(ref.name)
+            return capture.sheet()
+        finally:
+            evaluation.close()
+            run.tally.update({key: count for key, count in evaluation.tally.items() if key[1] == "bytes"})
 
     def page(self, record: dict[str, Any]) -> str:
+        for number, entry in self._to_revisit.items():
+            with Attempt():  # The file may have gone meanwhile.
+                entry["sheet"] = self.gallery.embed(self._revisit(number))
         axes = self.run.blueprint.axes
         outputs = _titles([each for each in self.variants if not axes[each.ref.name]])
         names = [name for name in self.run.needed if not axes[name]]

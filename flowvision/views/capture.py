@@ -87,13 +87,13 @@ class Capture:
         except StorageError:
             raise
         except Exception as error:
-            if self.detail.lossless:
+            if self.detail.lossless or (self.detail.folder and isinstance(error, OSError)):
                 raise
             layer.note = f"It cannot be shown: {describe(error)}"
 
     def _begin(self, node: str, title: str, role: Role) -> Layer:
         while any(each.title == title for each in self.layers):
-            title += "'"
+            title = f"node {title}"
         self.layers.append(layer := Layer(node, title, role))
         return layer
 
@@ -149,8 +149,8 @@ class Capture:
     def _fill_raster(self, ref: Ref, layer: Layer) -> None:
         frame, step = self.frames[ref.name], self.overviews.step(ref)
         is_wanted = ref in self.outputs or ref.name in self.blueprint.inputs or bool(self.detail.folder)
-        overview = self.overviews.take(ref, is_wanted or self.reader.is_small(frame))
         windows = self.reader.windows(ref)
+        overview = self.overviews.take(ref, is_wanted or windows in ([], [frame]))
         typical = overview or next(self.evaluation.map(None, functools.partial(_patch, ref), windows[:1]))
         painter = Painter.of(ref, self.blueprint.kind(ref), typical, self.detail.lossless)
         layer.extent = extent_of(frame)

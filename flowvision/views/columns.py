@@ -54,7 +54,8 @@ def mark_columns(marks: Marks, columns: Mapping[str, Array]) -> None:
     """Lines for `x0, y0, x1, y1`, boxes for `left, top, right, bottom`, and dots for `x, y`."""
     numeric = {name for name, column in columns.items() if column.dtype.kind in "biuf" and column.ndim == 1}
     numbers = np.arange(len(next(iter(columns.values()), ())))
-    colours = np.where(columns["supported"], GREEN, UNCONFIRMED) if "supported" in numeric else None
+    verdicts = [columns[name] for name in ("supported", "confirmed") if name in numeric]
+    colours = np.where(verdicts[0], GREEN, UNCONFIRMED) if verdicts else None
     if {"x0", "y0", "x1", "y1", "curvature", "length", "cx", "cy"} <= numeric:
         mark_curves(marks, columns, numbers if colours is None else colours)
     elif {"x0", "y0", "x1", "y1"} <= numeric:
@@ -76,6 +77,8 @@ def mark_columns(marks: Marks, columns: Mapping[str, Array]) -> None:
     elif {"x", "y"} <= numeric:
         radius = 1 if len(numbers) > MANY_DOTS else 2.5
         marks.dots(places_of(columns), GREEN if colours is None else colours, radius)
+        if "model" in columns and "score" in numeric:
+            _caption(marks, places_of(columns), columns["model"], columns["score"])
     elif {"value", "count"} <= numeric and columns.keys() <= {"image", "value", "count"}:
         _mark_counts(marks, columns["value"], columns["count"])
 

@@ -88,6 +88,10 @@ def marked(value: Any, unit: float = 1.0) -> Marks:
     return marks
 
 
+def has_marks(value: Any) -> bool:
+    return _declared(marks_of, value) is not marks_of.dispatch(object)
+
+
 def has_chart(value: Any) -> bool:
     return _declared(chart_of, value) is not chart_of.dispatch(object)
 

@@ -12,7 +12,7 @@ from typing import Any
 
 from flowvision.engine.errors import GraphError, unknown
 from flowvision.views.diagram import Diagram
-from flowvision.views.words import counted, in_bytes, in_seconds, printable
+from flowvision.views.words import counted, in_bytes, in_seconds, printable, without_secrets
 
 FORMATS = ("dot", "pdf", "png", "svg")
 LINE_LENGTH, LONGEST_VALUE, LONGEST_NAME = 38, 30, 200
@@ -43,7 +43,7 @@ def _settings(parameters: dict[str, Any]) -> list[str]:
     for name, value in parameters.items():
         if value is None:
             continue
-        shown = ":".join(map(str, value)) if isinstance(value, tuple | list) else str(value)
+        shown = without_secrets(":".join(map(str, value)) if isinstance(value, tuple | list) else str(value))
         setting = f"{name}={shown if len(shown) <= LONGEST_VALUE else shown[: LONGEST_VALUE - 1] + '…'}"
         if lines and len(lines[-1]) + len(setting) < LINE_LENGTH:
             lines[-1] += f", {setting}"
@@ -64,7 +64,8 @@ def _fan_out(node: dict[str, Any]) -> str:
         )
     parts = [counted(items, member)]
     if node["is_tiled"] and tiles:
-        parts.append(counted(tiles // items, "tile") if tiles % items == 0 else f"{tiles / items:.1f} tiles")
+        each = max(round(tiles / items), 1)
+        parts.append("about " * (tiles > items and tiles % items > 0) + counted(each, "tile"))
     if node["sharded_by"]:
         parts.append(counted(shards, "shard") if shards else "shards")
     return " \u00d7 ".join(parts)
@@ -93,13 +94,17 @@ def _dot(diagram: Diagram) -> str:
     ids, font = node_ids(diagram), {"fontname": "Helvetica,Arial,sans-serif", "color": "#6b7686"}
     graph = graphviz.Digraph(
         "graph_of_nodes",
-        graph_attr={"ranksep": "0.25", "nodesep": "0.3", "tooltip": " "},
-        node_attr={"style": "filled,rounded", "shape": "box", "tooltip": " ", **font},
-        edge_attr={"fontsize": "10", "arrowsize": "0.7", "tooltip": " ", "labeltooltip": " ", **font},
+        graph_attr={"ranksep": "0.25", "nodesep": "0.12", "tooltip": " "},
+        node_attr={"style": "filled,rounded", "shape": "box", "margin": "0.18,0.05", "tooltip": " ", **font},
+        edge_attr={"fontsize": "9", "arrowsize": "0.7", "tooltip": " ", "labeltooltip": " ", **font},
     )
 
+    once = {node["name"] for node in diagram["nodes"] if not node.get("collection", True)}
+
     def connect(wire: dict[str, str], target: str) -> None:
-        graph.edge(ids[wire["from"]], target, f"< {_text(wire['type'])}>")
+        # The images' path is kept straight, and what they all share is dashed.
+        style = {"style": "dashed", "weight": "1"} if wire["from"] in once else {"weight": "8"}
+        graph.edge(ids[wire["from"]], target, f"< {_text(wire['type'])}>", **style)
 
     for name, kind in diagram["inputs"].items():
         graph.node(

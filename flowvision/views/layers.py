@@ -10,6 +10,7 @@ import numpy as np
 
 from flowvision.engine.boxes import Box
 from flowvision.engine.tables import Table, pixel_keys
+from flowvision.io.tables import Columns, row_count
 from flowvision.views.declared import columns_of, marked
 from flowvision.views.marks import ORANGE, Marks
 from flowvision.views.packing import packed_rows, write_script
@@ -21,6 +22,10 @@ MOST_COLUMNS = 60
 CROP_MARGIN, LEAST_CROP_MARGIN = 0.3, 24
 
 
+def _first(columns: Columns, rows: int) -> Columns:
+    return {name: column[:rows] for name, column in list(columns.items())[:MOST_COLUMNS]}
+
+
 def show_sample(layer: Layer, sample: Sample, unit: float, detail: Detail, is_whole: bool) -> bool:
     """False if some rows or marks had to be left out."""
     layer.total = sample.total if is_whole else None
@@ -28,7 +33,9 @@ def show_sample(layer: Layer, sample: Sample, unit: float, detail: Detail, is_wh
         return True
     layer.marks, listed = marked(table, unit), np.arange(min(len(table), detail.rows))
     columns = listed_columns(table.take(listed), sample.numbers[listed] if is_whole else None)
-    layer.columns = dict(list(columns.items())[:MOST_COLUMNS])
+    layer.columns = _first(columns, detail.rows)
+    if row_count(columns) != len(listed):
+        layer.total = row_count(columns) if is_whole and len(listed) == sample.total else None
     is_thinned = layer.marks.thin(2 * detail.places)
     if len(table) < sample.total:
         layer.note = f"{len(table):,} of {sample.total:,} are drawn; --report full has all."
@@ -39,8 +46,8 @@ def show_sample(layer: Layer, sample: Sample, unit: float, detail: Detail, is_wh
 
 def show_value(layer: Layer, value: Any, unit: float, detail: Detail) -> None:
     layer.marks, columns = marked(value, unit), columns_of(value)
-    layer.columns = {name: column[: detail.rows] for name, column in list(columns.items())[:MOST_COLUMNS]}
-    layer.total = len(next(iter(columns.values()), ()))
+    layer.columns = _first(columns, detail.rows)
+    layer.total = row_count(columns)
     if not detail.folder and layer.marks.thin(detail.places):
         layer.note = "Only some of the marks are drawn; --report full has all."
 
@@ -54,7 +61,7 @@ def mark_level(marks: Marks, level: float, name: str) -> None:
 
 def crop_boxes(layer: Layer, count: int) -> list[Box]:
     """The surroundings of the marks of a layer's best rows."""
-    listed = len(next(iter(layer.columns.values()), ()))
+    listed = row_count(layer.columns)
     scores = layer.columns.get("score", np.zeros(listed))
     if layer.marks.axes or scores.dtype.kind not in "fi":
         return []

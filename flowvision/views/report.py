@@ -54,14 +54,14 @@ class Gallery:
 
     def add(
         self, name: str, status: str, remark: str, counts: Iterable[int], sheet: int | str | None
-    ) -> None:
+    ) -> dict[str, Any]:
+        name, remark = without_secrets(name), without_secrets(remark)[:LONGEST_CAUSE]
+        entry = {"name": name, "status": status, "remark": remark, "counts": list(counts), "sheet": sheet}
         listed = len(self.entries) - self._notable if status == "ok" else self._notable
         if sheet is not None or listed < MOST_LISTED:
             self._notable += status != "ok"
-            name, remark = without_secrets(name), without_secrets(remark)[:LONGEST_CAUSE]
-            self.entries.append(
-                {"name": name, "status": status, "remark": remark, "counts": list(counts), "sheet": sheet}
-            )
+            self.entries.append(entry)
+        return entry
 
 
 def _node(node: dict[str, Any]) -> dict[str, Any]:

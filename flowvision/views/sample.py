@@ -7,6 +7,8 @@ import numpy as np
 from flowvision.engine.boxes import Box
 from flowvision.engine.tables import Table
 from flowvision.engine.values import Array
+from flowvision.io.tables import row_count
+from flowvision.views.declared import has_marks
 
 MERITS = ("score", "significance", "probability", "area")
 MOST_SHAPES = 20_000
@@ -70,19 +72,31 @@ class Sample:
         return table.take(best).compact(), numbers[best]
 
 
+def _is_ragged(table: Table, columns: dict[str, Array]) -> bool:
+    return table.items is None or table["count"].sum() != row_count(columns)
+
+
 def listed_columns(table: Table, numbers: Array | None) -> dict[str, Array]:
     """A row for each of the table's, which have these `numbers` in a longer one, or unknown ones.
 
-    Where users see a row for each item, such as a chain's point, the first stands for all.
+    Where users see more rows, such as one for each point of a chain, a row's first stands for all. But a
+    type without a declaration is drawn from the rows that users see, and so lists those.
     """
     columns = table.columns()
-    if table.items is not None and len(next(iter(columns.values()), table)) != len(table):
-        firsts = np.cumsum(table["count"]) - table["count"]
-        columns = {name: column[firsts] for name, column in columns.items()} | {"items": table["count"]}
+    if row_count(columns) != len(table):
+        if not has_marks(table):
+            return columns
+        ones = (
+            [table.take(np.array([row])) for row in range(len(table))] if _is_ragged(table, columns) else []
+        )
+        counts = np.array([row_count(one.columns()) for one in ones]) if ones else table["count"]
+        firsts = np.minimum(np.cumsum(counts) - counts, counts.sum() - 1)
+        columns = {name: column[firsts] for name, column in columns.items()} if counts.any() else {}
+        columns["rows"] = counts
     # A column that numbers the rows is known by its changing with the count of earlier ones.
     first = table.take(np.arange(min(len(table), 1)))
     for (name, one), other in zip(first.columns(0).items(), first.columns(1).values(), strict=True):
-        if one.dtype.kind in "iu" and (one != other).any():
+        if name in columns and one.dtype.kind in "iu" and (one != other).any():
             if numbers is None:
                 del columns[name]
             else:

@@ -34,8 +34,8 @@ class Detail:
         share, most = min(1.5 / max(sheets, 1), 1), cls()
         return cls(
             pixels=int(most.pixels * share),
-            places=max(int(most.places * share), 30_000),
-            rows=max(int(most.rows * share), 300),
+            places=max(int(most.places * share), 60_000),
+            rows=max(int(most.rows * share), 1500),
             crops=max(int(most.crops * share), 8),
             windows=most.windows if sheets <= 4 else 1,
             size=most.size * share,

@@ -64,10 +64,11 @@ function croppable(layers) {
 function cropCard(layer, row, events) {
   const canvas = canvasOf(CARD, CARD), box = boundsOf(layer, row), cell = (name) => layer.columns.get(name)?.[row];
   const side = Math.max(box[2] - box[0], box[3] - box[1]), { extent, pictures } = layer.ground;
-  const margin = Math.max(CROP_MARGIN * side, pictures.length ? LEAST_CROP_MARGIN : (extent[2] - extent[0]) / 50);
+  const margin = Math.max(CROP_MARGIN * side, pictures.length ? LEAST_CROP_MARGIN : (extent[2] - extent[0]) / 8 - side / 2);
   const style = { row, texts: false, weight: layer.role === "rejected" ? 0.9 : 0.7 }, merit = meritOf(layer);
   paint(canvas, viewAround(grown(box, margin), CARD, CARD), layer.ground, [layer], style).catch(events.fail);
   const lines = [merit && `${merit} ${cellText(Number.isInteger(cell(merit)) ? cell(merit) : Number(cell(merit).toFixed(3)))}`, cell("reason")];
+  if (String(lines[1]).startsWith(merit)) lines.shift();
   return card(canvas, cellText(cell("model") ?? cell("label") ?? layer.title), lines.filter(Boolean), () => events.visit(layer, row));
 }
 
@@ -90,9 +91,17 @@ async function paintThumbnail(canvas, entry, run) {
   await paint(canvas, viewAround(ground.extent, CARD, 0.75 * CARD), ground, shown, { texts: false, weight: 0.45 });
 }
 
+function commonFolder(names) {
+  const parent = (path) => path.slice(0, -1).replace(/[^/\\]*$/, "");
+  let folder = parent(names[0] ?? "");
+  while (!names.every((name) => name.startsWith(folder))) folder = parent(folder);
+  return folder;
+}
+
 class Gallery {
   constructor(run, events) {
     Object.assign(this, { run, events, chosen: null, entries: run.entries.filter((entry) => entry.status !== "failed") });
+    this.folder = commonFolder(this.entries.map((entry) => entry.name));
     this.pager = new Pager(find("#gallery .body"), 14, (entries) => cards(entries.map((entry) => this.card(entry))));
     this.orders = new Map([["In the order of the run", () => 0]]);
     if (run.unexpected) this.orders.set("Unexpected first", (entry) => (entry.status === "ok" ? 1 : 0));
@@ -117,7 +126,7 @@ class Gallery {
     const canvas = entry.sheet === null ? null : canvasOf(CARD, 0.75 * CARD);
     if (canvas) paintThumbnail(canvas, entry, this.run).catch(this.events.fail);
     const counts = this.run.counted.map((name, number) => `${name} ${grouped(entry.counts[number])}`).join(", ");
-    const made = card(canvas, entry.name, [counts, entry.remark].filter(Boolean), () => {
+    const made = card(canvas, entry.name.slice(this.folder.length), [counts, entry.remark].filter(Boolean), () => {
       find("#gallery .active")?.classList.remove("active");
       made.classList.add("active");
       this.chosen = entry;

@@ -1,7 +1,6 @@
 // The page: which image, node and row are chosen, and all that follows from those.
 "use strict";
 
-const LEAST_GRAPH_SCALE = 0.62;
 const NO_SHEET = "This image is not shown, to keep the report small. Run again with --report full, or on this image alone; either takes its results from the cache.";
 
 class Report {
@@ -44,8 +43,13 @@ class Report {
   }
 
   wireGraph() {
-    const drawing = find("#graph svg"), width = drawing.width.baseVal.value;
-    drawing.style.width = `clamp(${LEAST_GRAPH_SCALE * width}px, 100%, ${width}px)`;
+    const drawing = find("#graph svg");
+    drawing.style.width = `${drawing.viewBox.baseVal.width}px`;
+    find("#enlarge").onclick = ({ target }) => {
+      target.ariaPressed = find("main").classList.toggle("wide");
+      target.textContent = target.ariaPressed === "true" ? "Shrink" : "Enlarge";
+      this.map.map?.invalidateSize();
+    };
     for (const [id, name] of Object.entries(this.run.ids)) {
       const shape = drawing.getElementById(id), select = () => this.showNode(name);
       shape.setAttribute("tabindex", 0);
@@ -53,7 +57,6 @@ class Report {
       shape.addEventListener("click", select);
       shape.addEventListener("keydown", ({ key }) => key === "Enter" && select());
     }
-    find("#graph").scrollLeft = (drawing.clientWidth - find("#graph").clientWidth) / 2;
   }
 
   /** The chosen node stays the same from image to image. */
@@ -119,7 +122,8 @@ class Report {
     find("#map").hidden = !ground;
     const shown = [...new Set([active, ...this.visible])].filter((layer) => this.visible.has(layer) && layer.ground === ground);
     if (ground) this.map.show(ground, shown);
-    const offered = this.layers.filter((layer) => layer.role !== "step" || layer.node === this.node || this.visible.has(layer));
+    const offered = this.layers.filter((layer) => layer.role === "rejected" ? layer.total !== 0
+      : layer.role === "output" || layer.node === this.node || this.visible.has(layer));
     find("#layers").replaceChildren(...offered.map((layer) => this.chip(layer)));
   }
 
