@@ -28,7 +28,7 @@ from flowvision.io.documents import find_documents
 from flowvision.io.images import find_images, find_source
 from flowvision.io.matcher_file import is_matcher, open_matcher, write_matcher
 from flowvision.io.models.finding import find_models
-from flowvision.views.diagram import diagram_of, lazy_diagram
+from flowvision.views.diagram import diagram_of, lazy_diagram, run_diagram
 from flowvision.views.drawing import save_diagram, svg_element
 
 if TYPE_CHECKING:
@@ -165,24 +165,20 @@ class Graph:
             return plot_output(run, variants[0].ref, output, ax)
 
     def draw(
-        self, path: str | os.PathLike[str], ran: Result | Written | None = None, /, **given: Any
+        self, path: str | os.PathLike[str], settings: Mapping[str, Any] | None = None, /, **given: Any
     ) -> None:
         """Save a drawing as SVG, PNG, PDF or DOT, by the file's suffix.
 
-        With what `run` or `write` returned, each node shows its fan-out, time and size in that run. With the
-        arguments of `run`, it shows what is cached, and the time and size of that. No node is run.
+        With the arguments of `run`, each node shows its fan-out, what is cached, and the time and size of
+        that. No node is run.
         """
-        if ran is not None:
-            diagram = diagram_of(self.bind(**given).blueprint, ran.nodes)
-        elif given:
-            run, variants = self._prepare(None, given)
-            plan = make_plan(run, is_measured=True)
-            if plan.unreadable:
-                raise InputError("; ".join(f"{name}: {cause}" for name, cause in plan.unreadable.items()))
-            diagram = diagram_of(run.blueprint, plan.nodes, {each.title: each.ref for each in variants})
-        else:
-            diagram = diagram_of(self.blueprint)
-        save_diagram(diagram, path)
+        if not (settings or given):
+            return save_diagram(diagram_of(self.blueprint), path)
+        run, variants = self._prepare(settings, given)
+        plan = make_plan(run, is_measured=True)
+        if plan.unreadable:
+            raise InputError("; ".join(f"{name}: {cause}" for name, cause in plan.unreadable.items()))
+        return save_diagram(run_diagram(run.blueprint, plan.nodes, variants), path)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Save the nodes and parameters, and any bound models with their index, for `load`.

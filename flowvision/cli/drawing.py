@@ -13,6 +13,7 @@ import click
 from flowvision.catalog import ready_graphs
 from flowvision.cli.graph_command import invoke
 from flowvision.cli.running import WORK_OPTIONS, run_options
+from flowvision.engine.errors import GraphError
 from flowvision.graph import Graph
 from flowvision.views.drawing import save_diagram
 
@@ -48,6 +49,8 @@ def _draw_run(run: Path, out: str) -> None:
         diagram = {"inputs": {}, "outputs": {}} | json.loads(path.read_bytes())
         with _writing(out):
             save_diagram(diagram, out)
+    except GraphError:
+        raise
     except OSError as error:
         raise click.ClickException(f"cannot read {path}: {error.strerror}") from error
     except (ValueError, LookupError, TypeError, AttributeError) as error:

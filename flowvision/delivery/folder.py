@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import functools
 import json
 import os
 import time
 from collections import Counter
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
 from importlib.metadata import version
 from typing import Any
 
@@ -30,7 +31,8 @@ from flowvision.io.rasters import write_raster
 from flowvision.io.surface_mesh import mesh_lines
 from flowvision.io.tables import TABLE_WRITERS, Columns, CsvWriter, row_count
 from flowvision.views.capture import Capture
-from flowvision.views.diagram import diagram_of
+from flowvision.views.diagram import Diagram, run_diagram
+from flowvision.views.drawing import Drawable
 from flowvision.views.overlay import Preview
 from flowvision.views.report import command, versions
 from flowvision.vision.inference.space.tables import Surfaces
@@ -41,7 +43,7 @@ OVERLOADS = "overloads"  # The output in which a search lists the places where i
 
 
 @dataclass(frozen=True)
-class Written:
+class Written(Drawable):
     """What a run put in its folder. `rows` counts by output.
 
     `failed` maps images to the cause, and `unexpected` to how they differ from `expect`.
@@ -54,6 +56,7 @@ class Written:
     nodes: list[NodeRecord]
     previews: list[Preview]
     unexpected: dict[str, str]
+    diagram: Callable[[], Diagram] = field(repr=False)
 
 
 def _place(variant: Variant, stem: str) -> str:
@@ -153,6 +156,7 @@ class Folder:
             for writer in self.writers.values():
                 writer.close()
             images, nodes = len(run.items.get(IMAGES, ())), node_records(run)
+            diagram = functools.partial(run_diagram, blueprint, nodes, self.variants)
             record = {
                 "version": FORMAT_VERSION,
                 "flowvision": version("flowvision"),
@@ -162,7 +166,7 @@ class Folder:
                 "failed": [{"image": image, "error": cause} for image, cause in self.failed.items()],
                 "unexpected": [{"image": image, "counts": how} for image, how in self.unexpected.items()],
                 "rows": {name: self.rows[name] for name in names},
-                **diagram_of(blueprint, nodes, {each.title: each.ref for each in self.variants}),
+                **diagram(),
                 "command": command(),
                 "versions": versions(),
             }
@@ -173,7 +177,7 @@ class Folder:
                 self.draft.files.clear()  # Nothing came of this run, so an earlier one's results stay.
         files = [f"{self.draft.url}/{name}" for name in self.draft.files]
         previews = self.reporting.previews if self.reporting else []
-        return Written(files, images, record["rows"], self.failed, nodes, previews, self.unexpected)  # type: ignore[arg-type]
+        return Written(files, images, record["rows"], self.failed, nodes, previews, self.unexpected, diagram)
 
     def _write_text(self, name: str, text: str) -> None:
         self.draft.reserve(name)
@@ -183,7 +187,9 @@ class Folder:
         self, run: Run, tables: list[Variant], rasters: list[Variant], stems: list[str]
     ) -> None:
         tables, rasters = ([v for v in each if run.blueprint.axes[v.ref.name]] for each in (tables, rasters))
-        take = _Take(tables, rasters, self.draft.folder_url, stems, self.reporting and self.reporting.brief)
+        take = _Take(
+            tables, rasters, self.draft.folder_url, stems, self.reporting.brief if self.reporting else None
+        )
         statuses = CsvWriter(self.draft.reserve("images.csv"))
         for item in run.each(IMAGES, take, [variant.ref for variant in tables + rasters]):
             counts = self._write_image(item, tables, stems[item.number] if stems else "")

@@ -28,6 +28,8 @@ from flowvision.engine.sweep import Variant
 from flowvision.engine.task import Task, Workspace
 from flowvision.engine.values import Array, Value
 from flowvision.io.tables import join_columns
+from flowvision.views.diagram import run_diagram
+from flowvision.views.drawing import Drawable
 from flowvision.vision.verification.align import Crops
 
 if TYPE_CHECKING:
@@ -37,7 +39,7 @@ if TYPE_CHECKING:
 Part = tuple[str | None, Variant, Any]
 
 
-class Result(Mapping[str, Any]):
+class Result(Mapping[str, Any], Drawable):
     """The outputs by name: a table is an `xarray.Dataset` along `row`; a raster or number a `DataArray`.
 
     `nodes` says what was computed and what was cached, and `failed` maps images to their errors.
@@ -101,6 +103,7 @@ def collect(run: Run, variants: list[Variant]) -> Result:
         if variant not in own:
             parts[variant.output].append((None, variant, run.shared_evaluation().value(variant.ref)))
     result = Result(parts, node_records(run), failed)
+    result.diagram = functools.partial(run_diagram, run.blueprint, result.nodes, variants)
     if failed:
         raise FailedImagesError(result) from next(iter(failed.values()))
     return result

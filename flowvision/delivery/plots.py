@@ -7,18 +7,19 @@ from typing import Any
 import numpy as np
 
 from flowvision.engine.blueprint import IMAGES, Ref
+from flowvision.engine.boxes import Box
 from flowvision.engine.errors import GraphError
 from flowvision.engine.evaluation import Evaluation
 from flowvision.engine.lazy import Lazy
 from flowvision.engine.rasters import Image, Labels, Mask, Patch, Raster
 from flowvision.engine.run import Run
 from flowvision.engine.sources import is_array
-from flowvision.engine.boxes import Box
-from flowvision.views.capture import SCREEN, Capture
+from flowvision.io.images import read
+from flowvision.views.capture import Capture
 from flowvision.views.declared import chart_of, has_chart
 from flowvision.views.layers import show_value
-from flowvision.views.pictures import Painter, step_for
-from flowvision.views.sheet import Detail, Layer, extent_of
+from flowvision.views.pictures import Painter, contact_sheet, step_for
+from flowvision.views.sheet import Detail, Layer, extent_of, unit_of
 
 DETAIL = Detail(pixels=2**22, crops=0, windows=0, size=np.inf, lossless=True)
 
@@ -56,29 +57,31 @@ def plot_output(run: Run, ref: Ref, title: str, axes: Any) -> Any:
     return _plotted(axes, capture.charted, sheet.layers[0], sheet.ground_of(sheet.layers[0]))
 
 
-def _raster_layer(raster: Raster, title: str) -> Layer:
-    step, frame = step_for(raster.box, DETAIL.pixels), raster.box
-    pixels, valid = (
-        raster.pixels[::step, ::step],
-        None if raster.valid is None else raster.valid[::step, ::step],
-    )
-    patch = Patch.of(pixels, Box(0, 0, *pixels.shape[::-1]), valid)
-    picture = Painter.of(Ref(title), type(raster), patch, lossless=True).picture(patch, frame, step)
+def _raster_layer(array: Any, is_overlay: bool) -> Layer:
+    """A DataArray's coordinates say where it lies. Over an image, wide integers are labels."""
+    left, top = (int(getattr(array, "coords", {}).get(axis, [0])[0]) for axis in "xy")
+    frame = getattr(array, "box", None) or Box(left, top, left + array.shape[1], top + array.shape[0])
+    step, title = step_for(frame, DETAIL.pixels), str(getattr(array, "name", None) or "")
+    pixels = np.asarray((array.filled() if isinstance(array, Raster) else array)[::step, ::step])
+    are_labels = is_overlay and pixels.dtype.kind in "iu" and pixels.itemsize >= 4
+    kind = Mask if pixels.dtype == bool else Labels if are_labels or isinstance(array, Labels) else Image
+    patch = Patch.of(pixels, Box(0, 0, *pixels.shape[::-1]))
+    picture = Painter.of(Ref(title), kind, patch, lossless=True).picture(patch, frame, step)
     return Layer(title, title, "output", extent=extent_of(frame), pictures=[picture])
 
 
-def _as_raster(array: Any, is_overlay: bool) -> Raster:
-    """A DataArray's coordinates say where it lies. Over an image, whole numbers are labels."""
-    pixels = np.asarray(array)
-    kind = (
-        Mask
-        if pixels.dtype == bool
-        else Labels
-        if is_overlay and pixels.dtype.kind in "iu" and pixels.itemsize >= 4
-        else Image
-    )
-    left, top = (int(getattr(array, "coords", {}).get(axis, [0])[0]) for axis in "xy")
-    return kind(pixels, None, Box(left, top, left + pixels.shape[1], top + pixels.shape[0]))
+def _plain(dataset: Any) -> Any:
+    """A Dataset's columns; or, if its rows are pictures, those."""
+    if "pixels" in dataset and dataset["pixels"].ndim == 3:
+        return contact_sheet(list(dataset["pixels"].values))
+    if len(set(np.ravel(dataset.get("image", ())).tolist())) > 1:
+        raise GraphError("these rows are from several images; select those of one")
+    columns = {name: np.atleast_1d(each.values) for name, each in dataset.variables.items() if each.ndim < 2}
+    return {
+        name: each.astype(str) if each.dtype.kind in "OT" else each
+        for name, each in columns.items()
+        if name != "image"
+    }
 
 
 def plot(result: Any, image: Any = None, ax: Any = None) -> Any:
@@ -88,28 +91,19 @@ def plot(result: Any, image: Any = None, ax: Any = None) -> Any:
     """
     if isinstance(result, Lazy):
         return result.plot(ax)
-    ground = None
-    if image is not None:
-        from flowvision.io.images import read
-
-        ground = _raster_layer(
-            _as_raster((image if isinstance(image, Lazy) else read(image)).compute(), False), "image"
-        )
-    if hasattr(result, "data_vars"):
-        if len(set(np.ravel(result.get("image", ())).tolist())) > 1:
-            raise GraphError("these rows are from several images; select those of one")
-        result = {
-            name: np.atleast_1d(each.values) for name, each in result.variables.items() if each.ndim < 2
-        }
-    title = str(getattr(result, "name", None) or "") if is_array(result) else ""
+    result, ground = _plain(result) if hasattr(result, "data_vars") else result, None
     if is_array(result) and result.ndim > 2:
         raise GraphError(f"a plot shows one raster, and this has the shape {result.shape}; select one")
+    if image is not None:
+        ax = (image if isinstance(image, Lazy) else read(image)).plot(ax)
+        (left, right), (bottom, top) = ax.get_xlim(), ax.get_ylim()
+        ground = Layer("", "", "step", extent=(left, top, right, bottom))
     if is_array(result) and result.ndim == 2:
-        layer = _raster_layer(
-            result if isinstance(result, Raster) else _as_raster(result, bool(ground)), title
-        )
+        layer = _raster_layer(result, is_overlay=bool(ground))
     else:
-        extent = ground and ground.extent
-        unit = max(extent[2] - extent[0], extent[3] - extent[1]) / SCREEN if extent else 1.0
-        show_value(layer := Layer(title, title, "output"), result, unit, DETAIL)
+        show_value(
+            layer := Layer("", "", "output"), result, unit_of(ground.extent if ground else None), DETAIL
+        )
+    if ground and (has_chart(result) or layer.marks.axes or (layer.total and not layer.marks.batches)):
+        raise GraphError("this result has no place in the image; plot it without one")
     return _plotted(ax, result, layer, ground)

@@ -39,16 +39,13 @@ class NodeRecord:
 
 def node_records(run: Run) -> list[NodeRecord]:
     measures, shared = ("computed", "cached", "seconds", "size", "tiles"), run.shared_evaluation()
-    return [
-        NodeRecord(
-            step.name,
-            step.node.op,
-            *(run.tally[step.name, each] for each in measures),
-            items=len(run.items.get(run.blueprint.axes[step.name] or "", [None])),
-            shards=shared.shard_count(step),
-        )
-        for step in run.steps
-    ]
+    records = []
+    for step in run.steps:
+        axis = run.blueprint.axes[step.name]
+        spread = len(run.items[axis]) if axis else 1, shared.shard_count(step)
+        counts = [*(run.tally[step.name, each] for each in measures), *spread]
+        records.append(NodeRecord(step.name, step.node.op, *counts))
+    return records
 
 
 def blocks_of(evaluation: Evaluation, ref: Ref) -> Iterable[Any]:

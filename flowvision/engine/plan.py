@@ -22,8 +22,8 @@ from flowvision.engine.run import Run
 class PlannedNode:
     """`to_run` and `cached` count pieces: images, or tiles of large images.
 
-    The node spreads over `items` with `tiles` in all, and over `shards`, which is 0 while that depends on a node
-    that must run first. For a drawing, `seconds` and `size` are those of its results in the cache.
+    The node spreads over `items` with `tiles` in all, and over `shards`, which is 0 while that depends on a
+    node that must run first. For a drawing, `seconds` and `size` are those of its results in the cache.
     """
 
     name: str

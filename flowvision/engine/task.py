@@ -25,7 +25,7 @@ from flowvision.engine.sources import Source
 from flowvision.engine.store import Address
 from flowvision.engine.tables import Table
 
-# By step and one of "computed", "cached", "seconds", "tiles", "size" (of its result) and "bytes" (to the cache).
+# By step and one of "computed", "cached", "seconds", "tiles", "size" (of its result) and "bytes" (stored).
 Tally = Counter[tuple[str, str]]
 
 
@@ -91,7 +91,9 @@ class Task:
         step = self.workspace.blueprint.steps[ref.name]
         assert isinstance(step.node.split, Local)
         self.tally[step.name, "computed"] += 1
-        return [step.node.split.compute(self, step, box.clip(self.workspace.frames[ref.name]))[ref.output]]
+        part = step.node.split.compute(self, step, box.clip(self.workspace.frames[ref.name]))[ref.output]
+        self.tally[step.name, "size"] += size_of(part)
+        return [part]
 
     def whole(self, ref: Ref) -> Any:
         """An entire value, with a raster as a patch."""

@@ -21,9 +21,8 @@ from flowvision.views.inspection import Inspection, NotAtHandError, Reader, is_t
 from flowvision.views.layers import crop_boxes, mark_level, show_sample, show_value, write_chunks
 from flowvision.views.pictures import Overviews, Painter, step_for
 from flowvision.views.sample import Sample
-from flowvision.views.sheet import Detail, Extent, Layer, Role, Sheet, extent_of
+from flowvision.views.sheet import Detail, Extent, Layer, Role, Sheet, extent_of, unit_of
 
-SCREEN = 1000  # Pixels along the longer side of a typical view.
 CROP_PIXELS = 320**2
 MOST_REJECTED = 12
 IN_WINDOWS = "Shown only in the dashed windows; --report full shows all."
@@ -100,7 +99,7 @@ class Capture:
     def _layer(self, ref: Ref) -> Layer:
         if ref not in self._made:
             step = self.blueprint.steps.get(ref.name)
-            title = ".".join(filter(None, [ref.name, step and list(step.node.outputs)[ref.output]]))
+            title = ".".join(filter(None, [ref.name, list(step.node.outputs)[ref.output] if step else ""]))
             role: Role = "output" if ref in self.outputs else "step"
             role = "rejected" if self.outputs.get(ref) == "rejected" else role
             self._made[ref] = layer = self._begin(ref.name, self.outputs.get(ref, title), role)
@@ -138,8 +137,7 @@ class Capture:
         return min(alike, key=lambda each: each.name != self.blueprint.main_input)
 
     def _unit(self, layer: Layer) -> float:
-        extent = next((each.extent for each in self.layers if each.title == layer.ground), None)
-        return max(extent[2] - extent[0], extent[3] - extent[1]) / SCREEN if extent else 1.0
+        return unit_of(next((each.extent for each in self.layers if each.title == layer.ground), None))
 
     def _folder(self, layer: Layer) -> tuple[str, str]:
         """Where a layer's files go, and that as seen from the sheet."""
@@ -185,12 +183,12 @@ class Capture:
         sample, is_whole, unit = self._samples.get(ref), True, self._unit(layer)
         if sample is None:
             sample = self._sample(ref)
-            if ref in self.outputs or self.detail.folder:
-                blocks: Iterable[Table] = self.evaluation.blocks(ref)
-            elif (whole := self.reader.whole(ref)) is not None:
-                blocks = [whole]
-            else:
-                blocks, is_whole = [self.reader.part(ref)], False
+            blocks: Iterable[Table] = self.evaluation.blocks(ref)
+            if self.detail.folder and not self.reader.is_small(self.frames[ref.name]):
+                layer.chunks = write_chunks(map(sample.add, blocks), unit, *self._folder(layer))
+            elif ref not in self.outputs and not self.detail.folder:
+                is_whole = (whole := self.reader.whole(ref)) is not None
+                blocks = [self.reader.part(ref) if whole is None else whole]
             for block in blocks:
                 sample.add(block)
         is_complete = show_sample(layer, sample, unit, self.detail, is_whole)
@@ -199,7 +197,9 @@ class Capture:
         if not is_whole:
             layer.covered, layer.note = self.reader.windows(ref), IN_WINDOWS
         elif self.detail.folder and not (is_complete and sample.total <= self.detail.rows):
-            layer.chunks = write_chunks(self.evaluation.blocks(ref), unit, *self._folder(layer))
+            layer.chunks = layer.chunks or write_chunks(
+                self.evaluation.blocks(ref), unit, *self._folder(layer)
+            )
             layer.note = "Zoom in to see every row."
 
     def _add_chart(self, value: Any, layer: Layer) -> None:

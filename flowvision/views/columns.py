@@ -33,8 +33,8 @@ def mark_curves(marks: Marks, curves: Any, colour: Colour = 0, width: float = 2,
 
 
 def mark_bounds(marks: Marks, columns: Any, colour: Colour, rows: Rows = "each") -> None:
-    corners = places_of(columns, "left", "top"), places_of(columns, "right", "bottom")
-    marks.boxes(*(corner - (0.5 + 0.5j) for corner in corners), colour, 1, rows)
+    low, high = places_of(columns, "left", "top"), places_of(columns, "right", "bottom")
+    marks.boxes(low - (0.5 + 0.5j), high - (0.5 + 0.5j), colour, 1, rows)
 
 
 def mark_poses(marks: Marks, columns: Any, arms: Any, names: Any = None) -> None:

@@ -9,6 +9,7 @@ from typing import Any
 from flowvision.engine.blueprint import Blueprint, Ref, Step
 from flowvision.engine.lazy import Lazy, placeholder
 from flowvision.engine.node import type_name
+from flowvision.engine.sweep import Variant
 
 Diagram = dict[str, Any]
 
@@ -43,6 +44,10 @@ def diagram_of(
         "nodes": [measured.get(step.name, {}) | _node(blueprint, step) for step in steps],
         "outputs": {name: _wire(blueprint, ref) for name, ref in outputs.items()},
     }
+
+
+def run_diagram(blueprint: Blueprint, measures: Iterable[Any], variants: list[Variant]) -> Diagram:
+    return diagram_of(blueprint, measures, {each.title: each.ref for each in variants})
 
 
 def lazy_diagram(value: Lazy) -> Diagram:

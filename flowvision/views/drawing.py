@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import functools
 import html
 import os
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -149,6 +150,20 @@ def svg_element(diagram: Diagram) -> str:
     """For use inside a page."""
     document = draw_diagram(diagram).decode()
     return document[document.index("<svg") :]
+
+
+class Drawable:
+    """A finished run."""
+
+    diagram: Callable[[], Diagram]
+
+    def __getstate__(self) -> dict[str, Any]:
+        # The graph's functions need not be fit for pickling.
+        return vars(self) | {"diagram": functools.partial(dict, self.diagram())}
+
+    def draw(self, path: str | os.PathLike[str]) -> None:
+        """Save the graph with each node's fan-out, time and size in this run, as SVG, PNG, PDF or DOT."""
+        save_diagram(self.diagram(), path)
 
 
 @contextmanager

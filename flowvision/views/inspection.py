@@ -119,10 +119,10 @@ class Inspection:
     def source(self, port: str) -> Inspection | None:
         """The same for the node that feeds a port."""
         step = self._reader.evaluation.steps.get(self._step.wires[port].name)
-        return step and Inspection(self._reader, step, self.is_whole)
+        return Inspection(self._reader, step, self.is_whole) if step else None
 
     def look(self, port: str, function: Callable[[Any, Any], Any], jobs: list[tuple[Any, Box]]) -> list[Any]:
-        """`function(thing, pixels)` for each thing with a box of a raster input, which is cut at its border."""
+        """`function(thing, pixels)` for each thing with a box of a raster input, cut at its border."""
         self._reader.ensure((ref := self._step.wires[port]).name)
         return list(
             self._reader.evaluation.map(None, functools.partial(_on_raster, ref, function), jobs, Runner())

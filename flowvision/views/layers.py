@@ -14,7 +14,7 @@ from flowvision.io.tables import Columns, row_count
 from flowvision.views.declared import columns_of, marked
 from flowvision.views.marks import ORANGE, Marks
 from flowvision.views.packing import packed_rows, write_script
-from flowvision.views.sample import Sample, listed_columns
+from flowvision.views.sample import MERITS, Sample, listed_columns
 from flowvision.views.sheet import Detail, Extent, Layer
 
 CHUNK_SIDE = 1024
@@ -62,7 +62,7 @@ def mark_level(marks: Marks, level: float, name: str) -> None:
 def crop_boxes(layer: Layer, count: int) -> list[Box]:
     """The surroundings of the marks of a layer's best rows."""
     listed = row_count(layer.columns)
-    scores = layer.columns.get("score", np.zeros(listed))
+    scores = next((layer.columns[name] for name in MERITS if name in layer.columns), np.zeros(listed))
     if layer.marks.axes or scores.dtype.kind not in "fi":
         return []
     places: dict[int, list[Any]] = {row: [] for row in np.argsort(-scores, kind="stable")[:count].tolist()}
@@ -89,7 +89,8 @@ def write_chunks(blocks: Iterable[Table], unit: float, url: str, name: str) -> l
         for rows in np.split(order, np.flatnonzero(np.diff(cells[order])) + 1) if len(block) else ():
             marks = marked(table := block.take(rows), unit)
             if extent := marks.extent():
-                columns = listed_columns(table, rows + rows_before)
+                # Bare points are so many that their columns would take more room than the image.
+                columns = {} if table.rows_are_points else listed_columns(table, rows + rows_before)
                 write_script(f"{url}/{len(chunks)}.js", packed_rows(marks, columns))
                 chunks.append((f"{name}/{len(chunks)}.js", extent))
         rows_before += len(block)

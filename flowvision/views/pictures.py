@@ -27,6 +27,7 @@ from flowvision.views.sheet import Picture
 LONGEST_SIDE = 16384  # Browsers refuse larger pictures.
 TILE, CELL, LEVELS = 1024, 2048, (1, 4, 16, 64)
 MOST_WATCHED = 8
+MOST_ON_A_SHEET = 36
 MOST_BYTES_PER_PIXEL = 0.4
 UNSEEN, INVALID, VALID = range(3)
 _TINTS = [0, 0, 0, *(part for colour in PALETTE for part in ImageColor.getrgb(colour))]
@@ -206,6 +207,18 @@ class Painter:
                 part = part.resize(size, Pillow.Resampling.NEAREST) if self.is_tint else part.reduce(level)
                 down, across = (side.start // span for side in box.within(grid.frame))
                 write_file(f"{folder}/{level}-{across}-{down}.{self._suffix}", self._encoded(part))
+
+
+def contact_sheet(pictures: list[Array]) -> Array:
+    """The first pictures in rows, with NaN between them."""
+    pictures = pictures[:MOST_ON_A_SHEET]
+    height, width = np.max([(0, 0), *(picture.shape for picture in pictures)], axis=0) + 2
+    across = math.ceil(math.sqrt(len(pictures))) or 1
+    sheet = np.full((height * max(-(-len(pictures) // across), 1), width * across), np.nan, np.float32)
+    for number, picture in enumerate(pictures):
+        top, left = number // across * height + 1, number % across * width + 1
+        sheet[top : top + picture.shape[0], left : left + picture.shape[1]] = picture
+    return sheet
 
 
 def _greys(pixels: Array, low: float, high: float) -> Array:

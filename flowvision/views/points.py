@@ -53,7 +53,8 @@ def _reason(score: float, significance: float, selection: Inspection) -> str:
 def _explain_selection(selection: Inspection) -> RejectedPatterns:
     """The best candidates whose points mostly belong to no detection, nor to a better candidate."""
     candidates, scene, index = selection["candidates"], selection["scene"], selection["index"]
-    is_taken, chosen = np.isin(scene.rows, selection.result(1)["scene_point"]), []
+    is_taken = np.isin(scene.rows, selection.result(1)["scene_point"])
+    chosen: list[int] = []
     points: list[Array] = [records(x=np.zeros(0), y=np.zeros(0), supported=np.zeros(0, bool))]
     for number in np.argsort(-candidates["significance"], kind="stable"):
         row = candidates.rows[number]

@@ -13,6 +13,7 @@ from typing import Any
 from flowvision.engine.fingerprint import RESULT_LIBRARIES
 from flowvision.views.drawing import node_ids, svg_element
 from flowvision.views.packing import as_script, packed_sheet
+from flowvision.views.sample import MERITS
 from flowvision.views.sheet import Sheet
 from flowvision.views.words import in_seconds, without_secrets
 
@@ -83,6 +84,7 @@ def render_report(record: dict[str, Any], gallery: Gallery, **facts: Any) -> str
         "unexpected": len(record["unexpected"]),
         "nodes": list(map(_node, record["nodes"])),
         "ids": ids | {f"out{n}": wire["from"] for n, wire in enumerate(record["outputs"].values())},
+        "merits": MERITS,
         "entries": gallery.entries,
     }
     # Every name reaches the page in its data or in the drawing, so the template has nothing to escape.

@@ -20,7 +20,7 @@ def _merits(table: Table, numbers: Array) -> Array:
     names = table.rows.dtype.names or ()
     for name in MERITS:
         if name in names and table[name].dtype.kind in "fi" and table[name].ndim == 1:
-            return np.nan_to_num(table[name].astype(float), nan=-np.inf)
+            return np.nan_to_num(table[name].astype(float), nan=-np.inf)  # type: ignore[no-any-return]
     left, top, right, bottom = table.bounds()
     return (right - left + bottom - top) + numbers * GOLDEN % 1  # type: ignore[no-any-return]
 
@@ -34,7 +34,7 @@ def _best(merits: Array, count: int) -> Array:
 class Sample:
     """Half of it is the best rows; then come those in the `windows`, and then the next best.
 
-    `numbers` are the rows' places in the whole table. They are in the order of merit if not all can be listed.
+    `numbers` are the rows' places in the whole table. Their order is by merit if not all can be listed.
     """
 
     def __init__(self, places: int, listed: int, windows: list[Box]) -> None:
@@ -42,13 +42,16 @@ class Sample:
         self.table: Table | None = None
         self.numbers, self.total = np.arange(0), 0
 
-    def add(self, block: Table) -> None:
-        numbers, self.total = np.arange(len(block)) + self.total, self.total + len(block)
+    def add(self, block: Table) -> Table:
+        """Returns the block, for whatever else wants it."""
+        table, numbers = block, np.arange(len(block)) + self.total
+        self.total += len(block)
         if self.table is not None:
-            if len(block) > MOST_SHAPES:
-                block, numbers = self._trimmed(block, numbers)
-            block, numbers = Table.concatenate([self.table, block]), np.r_[self.numbers, numbers]
-        self.table, self.numbers = self._trimmed(block, numbers)
+            if len(table) > MOST_SHAPES:
+                table, numbers = self._trimmed(table, numbers)
+            table, numbers = Table.concatenate([self.table, table]), np.r_[self.numbers, numbers]
+        self.table, self.numbers = self._trimmed(table, numbers)
+        return block
 
     def _trimmed(self, table: Table, numbers: Array) -> tuple[Table, Array]:
         most = self.places if table.rows_are_points else min(MOST_SHAPES, self.places // 2)

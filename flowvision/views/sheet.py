@@ -12,6 +12,7 @@ from flowvision.views.marks import Marks
 
 Extent = tuple[float, float, float, float]
 Role = Literal["output", "rejected", "step"]
+SCREEN = 1000  # Pixels along the longer side of a typical view.
 
 
 @dataclass(frozen=True)
@@ -51,7 +52,7 @@ class Detail:
             return [frame]
         (height, width), side = frame.shape, math.isqrt(self.pixels // 16)
         places = [(2, 2, side), *((across, down, side // 2) for down in (1, 3) for across in (1, 3))]
-        boxes = []
+        boxes: list[Box] = []
         for across, down, size in places[: self.windows]:
             left, top = (
                 frame.left + (width * across - 2 * size) // 4,
@@ -69,6 +70,11 @@ SKETCH = Detail(pixels=2**17, places=3000, rows=30, crops=0, windows=0, size=0.2
 def extent_of(box: Box) -> Extent:
     """Pixel centres are at integers."""
     return box.left - 0.5, box.top - 0.5, box.right - 0.5, box.bottom - 0.5
+
+
+def unit_of(extent: Extent | None) -> float:
+    """The size in the image of a screen pixel, when all is in view."""
+    return max(extent[2] - extent[0], extent[3] - extent[1]) / SCREEN if extent else 1.0
 
 
 class Picture(NamedTuple):

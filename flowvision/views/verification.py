@@ -11,15 +11,17 @@ from flowvision.engine.boxes import Box
 from flowvision.engine.tables import Table, records
 from flowvision.engine.values import Array
 from flowvision.views.columns import mark_poses
-from flowvision.views.declared import explains, marks_of
+from flowvision.views.declared import chart_of, explains, marks_of
 from flowvision.views.inspection import Inspection
 from flowvision.views.marks import GREEN, UNCONFIRMED, Marks, places_of
+from flowvision.views.pictures import contact_sheet
 from flowvision.vision.matching.index import ModelIndex
 from flowvision.vision.matching.probe import MATCH_DISTANCE, WIDEST_REACH
 from flowvision.vision.matching.views import FINE, points_of
 from flowvision.vision.maths.pose import Pose, arm_to
 from flowvision.vision.pixels.pyramid import as_floats, grey_levels, pyramid
 from flowvision.vision.verification import fit
+from flowvision.vision.verification.align import Crops
 from flowvision.vision.verification.counts import keep_best
 from flowvision.vision.verification.score import MATCHED, judge
 from flowvision.vision.verification.select import select
@@ -47,6 +49,12 @@ def _mark_candidates(candidates: Candidates, marks: Marks) -> None:
     mark_poses(marks, candidates, (candidates["right"] - candidates["left"]) / 6, names)
 
 
+@chart_of.register
+def _plot_crops(crops: Crops, axes: Any) -> None:
+    axes.imshow(contact_sheet(crops.pictures()), "gray")
+    axes.set_axis_off()
+
+
 def _rejected(table: Table, index: ModelIndex, reasons: list[str]) -> Rejected:
     fields = {name: table[name] for name in CANDIDATE.names or () if name != "matrix"}
     return Rejected(
@@ -64,7 +72,8 @@ def _best_apart(table: Table, merits: Array, taken: list[Table], count: int) -> 
     """The best rows, one for each place, and none where something is in `taken`."""
     centres, reaches = _centres(table)
     others, their_reaches = (np.concatenate(parts) for parts in zip(*map(_centres, taken), strict=True))
-    is_free, chosen = np.ones(len(table), bool), []
+    is_free = np.ones(len(table), bool)
+    chosen: list[int] = []
     while len(chosen) < count and is_free.any():
         row = np.flatnonzero(is_free)[merits[is_free].argmax()]
         is_free &= abs(centres - centres[row]) > np.minimum(reaches, reaches[row])

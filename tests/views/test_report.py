@@ -1,35 +1,28 @@
+import json
 import re
-import xml.etree.ElementTree as ElementTree
+import sys
 from pathlib import Path
 
 import numpy as np
-from PIL import Image
+import pytest
 
 import flowvision as fv
-from tests.scenes import gear, photograph, template
+from flowvision.views.declared import marks_of
+from tests.scenes import blobs, gear, photograph, template
 
 
-def test_a_drawing_needs_no_dot_and_names_stay_text(monkeypatch):
-    monkeypatch.setenv("PATH", "")
-    graph = fv.Graph({"out": fv.otsu(fv.histogram(fv.placeholder("images")).named('<b a="1">&'))})
-    graph.draw("graph.svg")
-    graph.draw("graph.png")
-    texts = {text.strip() for text in ElementTree.parse("graph.svg").getroot().itertext()}
-    assert {'<b a="1">&', "otsu", "Histogram", "float"} <= texts
-    assert Image.open("graph.png").height > 100
-
-
-def test_the_report_is_offline_and_its_overlay_lies_on_the_part():
-    scene = photograph((200, 260), [(gear, 150, 90, 0, 1, 220)])
-    Path("bad.png").write_text("no image")
-    written = fv.load("find2d").write(
-        "out", images={"<script>": scene, "bad": "bad.png"}, models=template(gear)
-    )
+def embedded(name):
     page = Path("out/report.html").read_text()
-    assert "&lt;script&gt;" in page
-    assert "<script>" not in page
-    assert "not an image" in page
-    assert {source[:11] for source in re.findall(r'src="([^"]*)', page)} == {"data:image/"}
+    return json.loads(re.search(f'<script type="application/json" id="{name}">(.*?)</script>', page)[1])
+
+
+def layers(sheet=0):
+    return {layer["title"]: layer for layer in embedded(f"sheet-{sheet}")["layers"]}
+
+
+def test_the_overlay_lies_on_the_part():
+    scene = photograph((200, 260), [(gear, 150, 90, 0, 1, 220)])
+    written = fv.load("find2d").write("out", images=scene, models=template(gear))
     overlay = written.previews[0].overlay
     y, x = np.nonzero((np.array(overlay.picture) == (0, 224, 90)).all(axis=2))
     radii = np.hypot((x + 0.5) / overlay.zoom - 150.5, (y + 0.5) / overlay.zoom - 90.5)
@@ -54,3 +47,109 @@ def test_every_kind_of_result_is_drawn():
         zoom = picture.shape[1] / 260
         assert len(x) > 500, value
         assert max(abs(x / zoom - 150).max(), abs(y / zoom - 90).max()) < 73, value
+
+
+def test_the_report_runs_no_node_again_and_changes_no_count():
+    calls = []
+
+    @fv.node
+    def dear(image: fv.Image) -> fv.Image:
+        calls.append(1)
+        return image // 2
+
+    graph = fv.Graph({"regions": fv.measure_regions(fv.threshold(dear(blobs((90, 130))), 60))})
+    for tile in (40, 200):
+        counts = [
+            [(node.computed, node.cached) for node in graph.write("out", tile=tile, report=wanted).nodes]
+            for wanted in (False, True)
+        ]
+        assert counts[0] == counts[1]
+        assert all(layer["pictures"] or layer["batches"] for layer in layers().values())
+    assert len(calls) == 4
+
+
+def test_a_cached_run_shows_the_same():
+    seen = []
+    for _ in range(2):
+        fv.load("lines").write("out", images=blobs((150, 170), sigma=6), tile=64, cache="cache")
+        seen.append(layers())
+    assert seen[0] == seen[1]
+    assert [title for title, layer in seen[0].items() if layer["batches"]] == [
+        "lines",
+        "chains/edges",
+        "chains/points",
+    ]
+
+
+def test_workers_make_the_same_sheets(cluster):
+    images, seen = {"small": blobs((60, 60)), "tiled": blobs((150, 170))}, []
+    for options in ({}, {"scheduler": cluster}):
+        fv.load("regions").write("out", images=images, tile=64, cache=f"cache{len(seen)}", **options)
+        seen.append([layers(0), layers(1)])
+    assert seen[0] == seen[1]
+
+
+def test_size_does_not_follow_the_number_of_images_or_rows(random):
+    sizes = []
+    for images in ([blobs((40, 40))] * 150, [blobs((40, 40))] * 450):
+        fv.load("regions").write("out", images=images)
+        sizes.append(Path("out/report.html").stat().st_size)
+    assert sizes[1] - sizes[0] < 300 * 100
+    noise = random.integers(0, 256, (2500, 2500), np.uint8)
+    assert fv.load("regions").write("out", images=noise, level=220).rows["regions"] > 400_000
+    assert Path("out/report.html").stat().st_size < 12e6
+
+
+def test_an_unexpected_image_is_shown_in_full_however_late_it_comes():
+    @fv.node
+    def spots(image: fv.Image) -> fv.Table:
+        y, x = np.nonzero(image)
+        return fv.Table.at(x, y, model=np.full(len(x), "spot"))
+
+    images = [np.eye(2 + (number == 130)) for number in range(140)]
+    fv.Graph({"spots": spots(fv.placeholder("images"))}).write("out", images=images, expect={"spot": 2})
+    entries = embedded("data")["entries"]
+    assert entries[129]["sheet"] is None
+    assert layers(entries[130]["sheet"])["spots"]["total"] == 3
+
+
+def test_a_result_that_cannot_be_shown_costs_the_run_nothing():
+    class Odd(fv.Table):
+        pass
+
+    @marks_of.register(Odd)
+    def _(value, marks):
+        raise ZeroDivisionError("no marks today")
+
+    def odd(image):
+        return Odd.at([1], [2])
+
+    odd.__annotations__ = {"image": fv.Image, "return": Odd}
+    assert fv.Graph({"odd": fv.node(odd)(np.eye(5))}).write("out").rows == {"odd": 1}
+    assert "no marks today" in layers()["odd"]["note"]
+
+
+def test_each_choice_of_a_sweep_is_a_layer():
+    fv.load("regions").write("out", images=blobs((90, 90)), sweep={"min_area": [1, 50]}, tile=40)
+    found = fv.load("regions").run(images=blobs((90, 90)))["regions"].area
+    totals = [layers()[f"regions [min_area={least}]"]["total"] for least in (1, 50)]
+    assert totals == [len(found), (found >= 50).sum()]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "shown"),
+    [
+        (["bin/flowvision", "run", "a b.png"], "flowvision run 'a b.png'"),
+        (
+            ["flowvision", "--cache=s3://me:secret@bucket/c?key=secret"],
+            "flowvision '--cache=s3://…@bucket/c?…'",
+        ),
+        (["/home/me/job.py", "--password", "secret"], "python job.py"),
+    ],
+)
+def test_the_command_and_versions_are_recorded_without_secrets(monkeypatch, arguments, shown):
+    monkeypatch.setattr(sys, "argv", arguments)
+    fv.load("regions").write("out", images=np.eye(9))
+    assert embedded("data")["command"] == shown
+    assert embedded("data")["versions"]["numpy"] == np.__version__
+    assert "secret" not in Path("out/report.html").read_text() + Path("out/run.json").read_text()

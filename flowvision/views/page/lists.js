@@ -2,7 +2,6 @@
 "use strict";
 
 const CARD = 160, CROP_MARGIN = 0.15, LEAST_CROP_MARGIN = 16;
-const MERITS = ["score", "significance", "probability", "area"];
 const collator = new Intl.Collator("en", { numeric: true });
 
 /** The numbers of a column's cells, in order. Missing ones come last either way. */
@@ -50,7 +49,7 @@ function card(canvas, title, lines, onclick) {
 }
 
 const cards = (children) => element("div", { className: "cards" }, ...children);
-const meritOf = (layer) => MERITS.find((name) => ArrayBuffer.isView(layer.columns.get(name)));
+const meritOf = (layer) => RUN.merits.find((name) => ArrayBuffer.isView(layer.columns.get(name)));
 
 /** The rows of some layers that have shapes, as `[layer, row]`, best first in each. */
 function croppable(layers) {

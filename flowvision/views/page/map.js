@@ -110,7 +110,7 @@ class ImageMap {
       this.choose(best.rows, best.row, false);
       const lines = best.row < best.rows.listed
         ? [...best.rows.columns].map(([name, column]) => `${name}: ${cellText(column[best.row])}`)
-        : ["This row is not among those listed; --report full has all."];
+        : ["This row is not among those listed."];
       return this.map.openPopup(element("div", {}, ...lines.map((line) => element("div", {}, line))), [point.y, point.x], { maxHeight: 240 });
     }
     return this.events.pick(null, null);

@@ -151,4 +151,4 @@ class Report {
   }
 }
 
-const report = new Report(JSON.parse(find("#data").textContent));
+const report = new Report(RUN);

@@ -1,6 +1,7 @@
 // Reading the sheets that packing.py wrote, from the page or from the files beside it.
 "use strict";
 
+const RUN = JSON.parse(find("#data").textContent);
 const ARRAYS = { u1: Uint8Array, u2: Uint16Array, i4: Int32Array, f4: Float32Array, f8: Float64Array };
 
 function unpackArray(packed) {
