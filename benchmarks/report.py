@@ -14,15 +14,15 @@ PHOTOGRAPHS = 3000
 def _timed(graph, folder, **options):
     """Wall and CPU seconds."""
     wall, cpu = time.perf_counter(), time.process_time()
-    graph.write(folder / "out", format="parquet", cache=folder / "cache", **options)
+    graph.write(folder / "out", **{"format": "parquet", "cache": folder / "cache", **options})
     return time.perf_counter() - wall, time.process_time() - cpu
 
 
-def _compare(label, graph, folder):
+def _compare(label, graph, folder, **options):
     best = {}
     for report in (False, True) * 2:
         shutil.rmtree(folder / "cache", ignore_errors=True)
-        taken = _timed(graph, folder, report=report)
+        taken = _timed(graph, folder, report=report, **options)
         best[report] = tuple(map(min, best.get(report, taken), taken))
     wall, cpu = (1 - without / with_it for without, with_it in zip(best[False], best[True], strict=True))
     size = (folder / "out/report.html").stat().st_size / 1e6
@@ -44,6 +44,14 @@ def run(data):
             graph.write(folder / "out", images=photos, tile=256)  # Compiles.
             for label, images in inputs.items():
                 _compare(f"{graph_name}, {label}", graph.bind(images=images), folder)
+        # The worst case: a cheap graph, and just as many large images as the report shows.
+        copies = dict.fromkeys(map(str, range(120)), mosaic_file(data, 4096, folder))
+        _compare(
+            "regions, 120 TIFFs of 4096², no cache",
+            ready_graph("regions", data).bind(images=copies),
+            folder,
+            cache=None,
+        )
         graph = ready_graph("regions", data).bind(images=inputs["32768² TIFF"])
         _timed(graph, folder)
         seconds, _ = _timed(graph, folder, report="full")

@@ -21,6 +21,7 @@ Wanted = bool | Literal["full"]
 FILES = "report.files"
 INSPECTED, SKETCHED, CHARTED = 24, 120, 4  # The images that show every node, their outputs, and charts.
 MOST_REVISITED = 12  # Later images that differ from what is expected; and at most one image in ten.
+MOST_BYTES, MOST_BYTES_WITH_REVISITED = 44e6, 54e6
 SHARED = Detail(pixels=2**20, places=30_000, rows=1000, crops=0, size=4e6)
 
 
@@ -81,7 +82,7 @@ class Reporting:
         sheet = finished(taken) if isinstance(taken, Capture) else taken
         place: int | str | None = None
         if sheet:
-            place = self.gallery.embed(sheet)
+            place = self.gallery.embed(sheet, MOST_BYTES)
             if number < INSPECTED:
                 self.previews.append(Preview(row["image"], sheet.outputs()))
         elif self.brief.folder and not row["error"]:
@@ -108,7 +109,7 @@ class Reporting:
     def page(self, record: dict[str, Any]) -> str:
         for number, entry in self._to_revisit.items():
             with Attempt():  # The file may have gone meanwhile.
-                entry["sheet"] = self.gallery.embed(self._revisit(number))
+                entry["sheet"] = self.gallery.embed(self._revisit(number), MOST_BYTES_WITH_REVISITED)
         axes = self.run.blueprint.axes
         outputs = _titles([each for each in self.variants if not axes[each.ref.name]])
         names = [name for name in self.run.needed if not axes[name]]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import platform
 import shlex
 import sys
@@ -49,8 +50,12 @@ class Gallery:
         self.sheets: list[str] = []
         self._notable = 0
 
-    def embed(self, sheet: Sheet) -> int:
-        self.sheets.append(as_script(packed_sheet(sheet)))
+    def embed(self, sheet: Sheet, limit: float = math.inf) -> int | None:
+        """Its number; None if it would take all the sheets past `limit` bytes."""
+        script = as_script(packed_sheet(sheet))
+        if sum(map(len, self.sheets)) + len(script) > limit:
+            return None
+        self.sheets.append(script)
         return len(self.sheets) - 1
 
     def add(

@@ -100,6 +100,13 @@ def test_size_does_not_follow_the_number_of_images_or_rows(random):
     assert Path("out/report.html").stat().st_size < 12e6
 
 
+def test_images_past_the_size_limit_are_only_listed(monkeypatch):
+    monkeypatch.setattr("flowvision.delivery.reporting.MOST_BYTES", 50_000)
+    fv.load("regions").write("out", images=[blobs((60, 60))] * 20)
+    sheets = [entry["sheet"] for entry in embedded("data")["entries"]]
+    assert (len(sheets), sheets[0], sheets[-1]) == (20, 0, None)
+
+
 def test_an_unexpected_image_is_shown_in_full_however_late_it_comes():
     @fv.node
     def spots(image: fv.Image) -> fv.Table:
