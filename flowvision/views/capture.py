@@ -192,7 +192,7 @@ class Capture:
             for block in blocks:
                 sample.add(block)
         is_complete = show_sample(layer, sample, unit, self.detail, is_whole)
-        if is_whole and sample.table is not None and len(sample.table) == sample.total:
+        if is_whole and sample.table is not None and len(sample.table) == sample.total > 0:
             self._add_chart(sample.table, layer)
         if not is_whole:
             layer.covered, layer.note = self.reader.windows(ref), IN_WINDOWS

@@ -74,7 +74,7 @@ def _fan_out(node: dict[str, Any]) -> str:
 
 def _state(node: dict[str, Any]) -> tuple[str, str, str]:
     """What is cached, the cost, and a colour."""
-    if "cached" not in node:
+    if not any(node.get(name) for name in ("computed", "to_run", "cached")):
         return "", "", PLAIN
     counts = {"computed": node.get("computed"), "to run": node.get("to_run"), "cached": node["cached"]}
     cost = [in_seconds(node["seconds"])] if node.get("seconds") else []
