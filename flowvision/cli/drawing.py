@@ -61,7 +61,11 @@ def draw_command(context: click.Context, arguments: list[str]) -> None:
     scout = click.Command(None, params=_draw_run.params[1:], add_help_option=False)
     lenient = {"ignore_unknown_options": True, "allow_extra_args": True, "resilient_parsing": True}
     first = next(iter(scout.make_context(None, list(arguments), None, **lenient).args), "")
-    if first and first not in ready_graphs() and (Path(first).is_dir() or Path(first).suffix == ".json"):
+    if (
+        first
+        and first not in ready_graphs()
+        and (Path(first).is_dir() or Path(first).suffix.lower() == ".json")
+    ):
         _draw_run.invoke(_draw_run.make_context(context.info_name, arguments, context.parent))
     else:
         invoke(context, arguments, [out_option, *WORK_OPTIONS], _draw_graph, needs_inputs=False)
