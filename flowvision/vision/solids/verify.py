@@ -14,7 +14,6 @@ from flowvision.engine.rasters import Image
 from flowvision.engine.tables import ANCHOR, BOUNDS, SPAN, Table
 from flowvision.engine.values import Array
 from flowvision.vision.maths.jit import kernel
-from flowvision.vision.maths.solver import length
 from flowvision.vision.pixels.pyramid import grey_levels, pyramid
 from flowvision.vision.solids import readings as edges
 from flowvision.vision.solids.index import SolidIndex
@@ -34,7 +33,7 @@ CANDIDATE = np.dtype(
 DASH = np.dtype([("middle", "c8"), ("half", "c8"), ("weight", "f4"), ("match", "f4"), ("edge", "i8")])
 RADIUS = 64  # Pixels. A model is judged at the level where its radius is one to two times this.
 SPACING = 3.0
-HOPELESS, WORTH_POLISHING = 0.38, 0.5
+HOPELESS, WORTH_POLISHING = 0.35, 0.38
 LEAST_INSIDE = 0.6
 
 
