@@ -136,6 +136,25 @@ def test_a_result_that_cannot_be_shown_costs_the_run_nothing():
     assert "no marks today" in layers()["odd"]["note"]
 
 
+def test_rows_that_users_see_as_several_stay_linked_to_their_marks():
+    class Dashes(fv.Table):
+        def columns(self, rows_before=0):
+            x = np.repeat(self["x"], self["dashes"])
+            return {"x0": x, "y0": x, "x1": x + 1, "y1": x, "confirmed": x > 2}
+
+    def dashes(image):
+        return Dashes.at([1.0, 3.0], [1.0, 3.0], dashes=[2, 3])
+
+    dashes.__annotations__ = {"image": fv.Image, "return": Dashes}
+    graph = fv.Graph({"dashes": fv.node(dashes)(np.eye(5))})
+    layer = graph.write("out").previews[0].sheet.layers[0]
+    assert (layer.total, layer.columns["x0"].tolist()) == (5, [1, 1, 3, 3, 3])
+    assert layer.marks.batches[0].rows.tolist() == [0, 1, 2, 3, 4]
+    marks_of.register(Dashes, lambda table, marks: marks.dots(table["x"]))
+    layer = graph.write("out").previews[0].sheet.layers[0]
+    assert (layer.columns["x0"].tolist(), layer.columns["rows"].tolist()) == ([1, 3], [2, 3])
+
+
 def test_each_choice_of_a_sweep_is_a_layer():
     fv.load("regions").write("out", images=blobs((90, 90)), sweep={"min_area": [1, 50]}, tile=40)
     found = fv.load("regions").run(images=blobs((90, 90)))["regions"].area
