@@ -21,7 +21,7 @@ from flowvision.views.layers import show_value
 from flowvision.views.pictures import Painter, contact_sheet, step_for
 from flowvision.views.sheet import Detail, Layer, extent_of, unit_of
 
-DETAIL = Detail(pixels=2**22, crops=0, windows=0, size=np.inf, lossless=True)
+DETAIL = Detail(pixels=2**22, crops=0, windows=0, size=np.inf, is_plot=True)
 
 
 def _axes(axes: Any) -> Any:

@@ -86,7 +86,7 @@ class Capture:
         except StorageError:
             raise
         except Exception as error:
-            if self.detail.lossless or (self.detail.folder and isinstance(error, OSError)):
+            if self.detail.is_plot or (self.detail.folder and isinstance(error, OSError)):
                 raise
             layer.note = f"It cannot be shown: {describe(error)}"
 
@@ -150,7 +150,7 @@ class Capture:
         windows = self.reader.windows(ref)
         overview = self.overviews.take(ref, is_wanted or windows in ([], [frame]))
         typical = overview or next(self.evaluation.map(None, functools.partial(_patch, ref), windows[:1]))
-        painter = Painter.of(ref, self.blueprint.kind(ref), typical, self.detail.lossless)
+        painter = Painter.of(ref, self.blueprint.kind(ref), typical, self.detail.is_plot)
         layer.extent = extent_of(frame)
         if overview:
             layer.pictures.append(painter.picture(overview, frame, step))
@@ -205,7 +205,7 @@ class Capture:
     def _add_chart(self, value: Any, layer: Layer) -> None:
         if not has_chart(value):
             return
-        if self.detail.lossless:
+        if self.detail.is_plot:
             self.charted = value
         elif self.detail.charts:
             from flowvision.views.plotting import chart_picture

@@ -26,7 +26,7 @@ class Detail:
     windows: int = 5
     size: float = 24e6  # Bytes, after which further layers are left out.
     charts: bool = True
-    lossless: bool = False
+    is_plot: bool = False  # Pictures are then lossless, charts are left to the caller, and errors are raised.
     folder: str | None = None
 
     @classmethod

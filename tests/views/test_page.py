@@ -1,6 +1,7 @@
 """The report in a browser, against scenes of known geometry."""
 
 import json
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -8,6 +9,7 @@ import pytest
 from playwright.sync_api import expect
 
 import flowvision as fv
+from flowvision.views.declared import chart_of
 from tests.scenes import gear, photograph, save, template
 
 SQUARES = {(30, 40): 10, (120, 30): 24, (200, 120): 16, (60, 130): 6}  # By centre, their sides.
@@ -113,6 +115,40 @@ def test_a_collection_is_paged_and_names_stay_text(report, cli):
     report.find("#filter").fill("127")
     report.find("#gallery .card").click()
     expect(report.find("#note")).to_contain_text("--report full")
+
+
+@dataclass(frozen=True)
+class Share(fv.Value):
+    bright: float
+
+
+@fv.node
+def share(image: fv.Image) -> Share:
+    return Share(float((image > 100).mean()))
+
+
+@fv.node
+def mean_share(shares: list[Share]) -> Share:
+    return Share(float(np.mean([each.bright for each in shares])))
+
+
+@chart_of.register
+def _(value: Share, axes):
+    axes.barh(0, value.bright, color="#00c000")
+    axes.set(xlim=(0, 0.1))
+
+
+def test_a_declared_chart_is_shown_for_each_image_and_for_all(report):
+    own = share(fv.placeholder("images"))
+    fv.Graph({"own": own, "all": mean_share(own)}).write("out", images=[squares(4), squares(0)])
+    report.open()
+    shares = []
+    for node in ("share", "mean_share"):
+        chart = report.click_node(node).picture("#chart img")
+        shares.append(is_green(chart).mean())
+        assert report.find("#map").is_visible() == (node == "share")
+    assert shares[0] == pytest.approx(2 * shares[1], rel=0.15)
+    assert shares[1] > 0.03
 
 
 class Sparse:

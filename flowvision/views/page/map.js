@@ -75,6 +75,7 @@ class ImageMap {
   show(ground, layers) {
     this.container.classList.toggle("pixels", ground.pictures.length > 0);
     this.open(ground.extent);
+    this.map.invalidateSize(); // The window may have changed while the map was hidden.
     Object.assign(this, { ground, layers });
     this.shown.clearLayers().addLayer(this.tiles((canvas, view) => paint(canvas, view, ground, layers.toReversed()), 1));
     for (const box of layers.flatMap((layer) => layer.covered)) {
