@@ -56,4 +56,4 @@ def run(data):
         _timed(graph, folder)
         seconds, _ = _timed(graph, folder, report="full")
         size = sum(path.stat().st_size for path in (folder / "out/report.files").rglob("*")) / 1e6
-        show("regions, 32768² TIFF, full report from the cache", f"{seconds:.1f} s, {size:.0f} MB")
+        show("regions, 32768² TIFF, cached, full report", f"{seconds:.1f} s, {size:.0f} MB")
