@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 import cv2
 
-from benchmarks import curves, geometry, matchers, organisation, points, recognition, regions, scale
+from benchmarks import curves, geometry, matchers, organisation, points, recognition, regions, report, scale
 
 SUITES = {
     "regions": regions.run,
@@ -33,6 +33,7 @@ SUITES = {
     "planning": scale.planning,
     "gigapixel": scale.gigapixel,
     "cluster": scale.cluster,
+    "report": report.run,
 }
 
 

@@ -1,4 +1,5 @@
 from .delivery.memory import FailedImagesError, Result
+from .delivery.plots import plot
 from .engine.boxes import Box, Tile
 from .engine.documents import Document
 from .engine.errors import FlowvisionError, GraphError, InputError, StorageError
