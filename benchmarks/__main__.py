@@ -14,6 +14,7 @@ from benchmarks import (
     points,
     recognition,
     regions,
+    report,
     scale,
     solver,
     startup,
@@ -46,6 +47,7 @@ SUITES = {
     "planning": scale.planning,
     "gigapixel": scale.gigapixel,
     "cluster": scale.cluster,
+    "report": report.run,
 }
 
 

@@ -1,5 +1,6 @@
 from . import testing
 from .delivery.memory import FailedImagesError, Result
+from .delivery.plots import plot
 from .engine.boxes import Box, Tile
 from .engine.documents import Document
 from .engine.errors import FlowvisionError, GraphError, InputError, StorageError

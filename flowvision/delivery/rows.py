@@ -20,21 +20,32 @@ from flowvision.io.tables import Columns, row_count
 
 @dataclass(frozen=True)
 class NodeRecord:
-    """`computed` and `cached` count pieces (images, tiles or shards); `seconds` adds up all workers."""
+    """`computed` and `cached` count pieces (images, tiles or shards); `seconds` adds up all workers.
+
+    `size` is the bytes of the results that were computed. The node spreads over `items` (images or models)
+    with `tiles` in all, and over `shards`.
+    """
 
     name: str
     op: str
     computed: int
     cached: int
     seconds: float
+    size: int
+    tiles: int
+    items: int
+    shards: int
 
 
 def node_records(run: Run) -> list[NodeRecord]:
-    measures = ("computed", "cached", "seconds")
-    return [
-        NodeRecord(step.name, step.node.op, *(run.tally[step.name, each] for each in measures))
-        for step in run.steps
-    ]
+    measures, shared = ("computed", "cached", "seconds", "size", "tiles"), run.shared_evaluation()
+    records = []
+    for step in run.steps:
+        axis = run.blueprint.axes[step.name]
+        spread = len(run.items[axis]) if axis else 1, shared.shard_count(step)
+        counts = [*(run.tally[step.name, each] for each in measures), *spread]
+        records.append(NodeRecord(step.name, step.node.op, *counts))
+    return records
 
 
 def blocks_of(evaluation: Evaluation, ref: Ref) -> Iterable[Any]:
