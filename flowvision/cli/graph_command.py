@@ -9,9 +9,12 @@ from typing import Any
 
 import click
 
+from flowvision.cli.options import IMAGE_OPTIONS
 from flowvision.engine.blueprint import Ref
 from flowvision.engine.errors import GraphError
+from flowvision.engine.rasters import Raster
 from flowvision.graph import Graph, load
+from flowvision.io.images import read
 
 # A parameter of one of these names is set with --set. Any other takes the flag from a common option.
 KEPT_FLAGS = ("expect", "format", "help", "no_cache", "no_report", "out", "plugin", "set", "sweep")
@@ -60,7 +63,11 @@ def invoke(
     options = [own_option(graph, key, name) for key, name in own.items()]
     taken = {flag for option in options for flag in option.opts}
     params = [click.Argument(["graph"]), click.Argument(["images"], nargs=-1), *options]
-    params += [option for option in common() if not taken & set(option.opts)]
+    shared = [
+        *(_image_options() if main and issubclass(blueprint.inputs[main].kind, Raster) else ()),
+        *common(),
+    ]
+    params += [option for option in shared if not taken & set(option.opts)]
     command = click.Command(None, params=params, help=f"{summary}\n\n{blueprint.description}")
     switches = {
         _flag(name)
@@ -78,7 +85,8 @@ def invoke(
     if main:
         if not values["images"]:
             raise click.UsageError("give at least one image, folder or glob after the graph", context)
-        given[main] = values["images"]
+        chosen = {name: values[name] for name in IMAGE_OPTIONS if values.get(name) is not None}
+        given[main] = read(values["images"], **chosen) if chosen else values["images"]
     given |= {setting: parse_value(text) for setting, text in _pairs(values["set"], "--set")}
     sweep = {
         setting: [parse_value(each) for each in text.split(",")]
@@ -89,6 +97,12 @@ def invoke(
 
 def _flag(name: str) -> str:
     return f"--{name.replace('_', '-')}"
+
+
+def _image_options() -> list[click.Parameter]:
+    return [
+        click.Option([_flag(name)], metavar=shape, help=help) for name, (shape, help) in IMAGE_OPTIONS.items()
+    ]
 
 
 def own_option(graph: Graph, key: str, name: str) -> click.Option:

@@ -17,6 +17,7 @@ from flowvision.delivery.crops import write_crops
 from flowvision.delivery.draft import MARKER, Draft
 from flowvision.delivery.expectations import Expectations
 from flowvision.delivery.rows import NodeRecord, blocks_of, labelled_columns, node_records
+from flowvision.delivery.world import World
 from flowvision.engine.blueprint import IMAGES, Ref
 from flowvision.engine.errors import GraphError, StorageError, describe, unknown
 from flowvision.engine.evaluation import Evaluation
@@ -185,6 +186,7 @@ class Folder:
             if self.expectations.limits:
                 unmet = self.unexpected.get(item.source.name, "")
                 row |= {"status": "unexpected" if unmet else row["status"], "unexpected": unmet}
+            row |= World(item.source.placement, run.context.placed).cells()
             statuses.add({name: np.array([cell]) for name, cell in row.items()})
             self.draft.files += (
                 [] if cause else [_raster_file(variant, stems[item.number]) for variant in rasters]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import threading
 import weakref
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack
@@ -12,11 +13,14 @@ import numpy as np
 
 from flowvision.delivery.crops import stack_crops
 from flowvision.delivery.rows import (
+    Blocks,
     NodeRecord,
     labelled_columns,
     node_records,
     swept_name,
+    world_of,
 )
+from flowvision.delivery.world import World, attributes
 from flowvision.engine.blueprint import IMAGES, Ref
 from flowvision.engine.boxes import Box
 from flowvision.engine.errors import FlowvisionError, GraphError, describe
@@ -24,8 +28,9 @@ from flowvision.engine.evaluation import Evaluation
 from flowvision.engine.outcome import Missing
 from flowvision.engine.rasters import Raster
 from flowvision.engine.run import Run
+from flowvision.engine.runners import Runner
 from flowvision.engine.sweep import Variant
-from flowvision.engine.task import Task, Workspace
+from flowvision.engine.task import Task
 from flowvision.engine.values import Array, Value
 from flowvision.io.tables import join_columns
 from flowvision.vision.verification.align import Crops
@@ -35,6 +40,7 @@ if TYPE_CHECKING:
 
 # The image's name (None for what is made once), the variant, and the value.
 Part = tuple[str | None, Variant, Any]
+_supplying = threading.Lock()
 
 
 class Result(Mapping[str, Any]):
@@ -44,16 +50,23 @@ class Result(Mapping[str, Any]):
     """
 
     def __init__(
-        self, parts: dict[str, list[Part]], nodes: list[NodeRecord], failed: dict[str, Exception]
+        self,
+        parts: dict[str, list[Part]],
+        nodes: list[NodeRecord],
+        failed: dict[str, Exception],
+        worlds: dict[str, list[World]],
     ) -> None:
-        self._parts, self.nodes, self.failed = parts, nodes, failed
+        """`worlds` go with `parts`."""
+        self._parts, self.nodes, self.failed, self._worlds = parts, nodes, failed, worlds
         self._converted: dict[str, Any] = {}
 
     def __getitem__(self, name: str) -> Any:
         if name not in self._converted:
-            parts = self._parts[name]
+            parts, worlds = self._parts[name], self._worlds[name]
             is_table = not parts or isinstance(parts[0][2], Value | dict)
-            self._converted[name] = _dataset(parts) if is_table else _data_array(name, parts)
+            self._converted[name] = _placed(
+                _dataset(parts, worlds) if is_table else _data_array(name, parts), worlds
+            )
         return self._converted[name]
 
     def __iter__(self) -> Iterator[str]:
@@ -79,11 +92,12 @@ class FailedImagesError(FlowvisionError):
 
 
 def _take(refs: list[Ref], evaluation: Evaluation, number: int) -> list[Any]:
-    return [evaluation.value(ref) for ref in refs]
+    return [(evaluation.value(ref), world_of(evaluation, ref)) for ref in refs]
 
 
 def collect(run: Run, variants: list[Variant]) -> Result:
     parts: dict[str, list[Part]] = {variant.output: [] for variant in variants}
+    worlds: dict[str, list[World]] = {output: [] for output in parts}
     failed = {}
     run.finish_shared_steps()
     own = [variant for variant in variants if run.blueprint.axes[variant.ref.name]]
@@ -95,24 +109,45 @@ def collect(run: Run, variants: list[Variant]) -> Result:
         if item.error:
             failed[item.source.name] = item.error
             continue
-        for variant, value in zip(own, item.value, strict=True):
+        for variant, (value, world) in zip(own, item.value, strict=True):
             parts[variant.output].append((item.source.name, variant, value))
+            worlds[variant.output].append(world)
     for variant in variants:
         if variant not in own:
             parts[variant.output].append((None, variant, run.shared_evaluation().value(variant.ref)))
-    result = Result(parts, node_records(run), failed)
+            worlds[variant.output].append(World())
+    result = Result(parts, node_records(run), failed, worlds)
     if failed:
         raise FailedImagesError(result) from next(iter(failed.values()))
     return result
 
 
-def _dataset(parts: list[Part]) -> xarray.Dataset:
+def _placed(result: Any, worlds: list[World]) -> Any:
+    """With the placement that its images share as attributes; a raster also gets it as coordinates."""
+    if not (stated := attributes({world.placement for world in worlds})):
+        return result
+    placement = worlds[0].placement
+    if placement and placement.is_upright and {"x", "y"} <= set(result.dims):
+        units = {"units": placement.unit}
+        across, down = (
+            placement.apply(result["x"].values, 0.0)[0],
+            placement.apply(0.0, result["y"].values)[1],
+        )
+        result = result.assign_coords(world_x=("x", across, units), world_y=("y", down, units))
+    return result.assign_attrs(stated)
+
+
+def _dataset(parts: list[Part], worlds: list[World]) -> xarray.Dataset:
     import xarray
 
     if not parts:
         return xarray.Dataset()
     columns = join_columns(
-        [each for image, variant, value in parts for _, each in labelled_columns([value], image, variant)]
+        [
+            each
+            for (image, variant, value), world in zip(parts, worlds, strict=True)
+            for _, each in labelled_columns(Blocks([value], world), image, variant)
+        ]
     )
     variables = {name: xarray.Variable("row", column, fastpath=True) for name, column in columns.items()}
     swept = list(columns)[len(columns) - len(parts[0][1].choice) :]
@@ -161,9 +196,9 @@ class _Windows:
 
     ndim = 2
 
-    def __init__(self, workspace: Workspace, ref: Ref, dtype: Any) -> None:
-        self.workspace, self.ref, self.dtype = workspace, ref, dtype
-        self.frame = workspace.frames[ref.name]
+    def __init__(self, evaluation: Evaluation, ref: Ref, dtype: Any) -> None:
+        self.evaluation, self.ref, self.dtype = evaluation, ref, dtype
+        self.frame = evaluation.workspace.frames[ref.name]
         self.shape = self.frame.shape
 
     def __getitem__(self, window: tuple[slice, slice]) -> Array:
@@ -173,16 +208,19 @@ class _Windows:
         box = Box(
             self.frame.left + left, self.frame.top + top, self.frame.left + right, self.frame.top + bottom
         )
+        if not box.area:
+            return np.empty(box.shape, self.dtype)
         try:
-            return (
-                Task(self.workspace).raster(self.ref, box).filled()
-                if box.area
-                else np.empty(box.shape, self.dtype)
-            )
+            return _filled(self.ref, Task(self.evaluation.workspace), box)
         except Missing:
-            raise FlowvisionError(
-                "data that this lazy raster needs has left the cache; ask for it again"
-            ) from None
+            # The evaluation supplies what only some windows need, or what has left the cache.
+            with _supplying:
+                (pixels,) = self.evaluation.map(None, functools.partial(_filled, self.ref), [box])
+            return np.asarray(pixels)
+
+
+def _filled(ref: Ref, task: Task, box: Box) -> Array:
+    return task.raster(ref, box).filled()
 
 
 def _dtype_of(ref: Ref, task: Task, box: Box) -> Any:
@@ -201,7 +239,9 @@ def lazy_raster(run: Run, ref: Ref) -> xarray.DataArray:
         evaluation.ensure(ref.name)
         frame = evaluation.workspace.frames[ref.name]
         (dtype,) = evaluation.map(None, functools.partial(_dtype_of, ref), [frame.corner(64)])
-        windows = _Windows(evaluation.workspace, ref, dtype)
+        for each in filter(None, (evaluation, evaluation.entire)):
+            each.runner = Runner()  # Chunks are computed by Dask's workers, in any process.
+        windows = _Windows(evaluation, ref, dtype)
         weakref.finalize(windows, resources.pop_all().close)
     pixels = dask.array.from_array(
         windows,
@@ -211,4 +251,4 @@ def lazy_raster(run: Run, ref: Ref) -> xarray.DataArray:
         getitem=_Windows.__getitem__,
         meta=np.empty((0, 0), dtype),
     )
-    return _raster_array(pixels, frame, ref.name)
+    return _placed(_raster_array(pixels, frame, ref.name), [world_of(evaluation, ref)])  # type: ignore[no-any-return]

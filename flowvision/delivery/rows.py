@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from flowvision.delivery.world import World
 from flowvision.engine.blueprint import Ref
 from flowvision.engine.evaluation import Evaluation
 from flowvision.engine.patterns.base import is_spatial
@@ -37,12 +38,31 @@ def node_records(run: Run) -> list[NodeRecord]:
     ]
 
 
-def blocks_of(evaluation: Evaluation, ref: Ref) -> Iterable[Any]:
+@dataclass(frozen=True)
+class Blocks:
+    """The parts of one image's value, and where that image lies."""
+
+    parts: Iterable[Any]
+    world: World
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self.parts)
+
+
+def world_of(evaluation: Evaluation, ref: Ref) -> World:
+    is_per_image = evaluation.context.blueprint.axes[ref.name] is not None
+    return World(evaluation.placement(ref), evaluation.context.placed if is_per_image else ())
+
+
+def blocks_of(evaluation: Evaluation, ref: Ref) -> Blocks:
     """A table's blocks, or a small value as one block. They stream if they need not leave the process."""
     evaluation.ensure(ref.name)
-    if not is_spatial(evaluation.context.blueprint.kind(ref)):
-        return [evaluation.value(ref)]
-    return evaluation.blocks(ref) if evaluation.is_driven else list(evaluation.blocks(ref))
+    parts: Iterable[Any]
+    if is_spatial(evaluation.context.blueprint.kind(ref)):
+        parts = evaluation.blocks(ref) if evaluation.is_driven else list(evaluation.blocks(ref))
+    else:
+        parts = [evaluation.value(ref)]
+    return Blocks(parts, world_of(evaluation, ref))
 
 
 def swept_name(setting: str, columns: Iterable[str]) -> str:
@@ -52,8 +72,8 @@ def swept_name(setting: str, columns: Iterable[str]) -> str:
 def labelled_columns(
     blocks: Iterable[Any], image: str | None, variant: Variant
 ) -> Iterator[tuple[Any, Columns]]:
-    """Each block with its columns: first the image, then the value's own, then the swept parameters."""
-    rows_before = 0
+    """Each block with its columns: the image, the value's own, those in world units, the swept parameters."""
+    rows_before, world = 0, blocks.world if isinstance(blocks, Blocks) else World()
     for block in blocks:
         if isinstance(block, Table):
             columns, rows_before = block.columns(rows_before), rows_before + len(block)
@@ -61,7 +81,7 @@ def labelled_columns(
             columns = block.columns()
         else:
             columns = as_columns(block if isinstance(block, dict) else {"value": block})
-        rows = row_count(columns)
+        rows, columns = row_count(columns), columns | world.columns(columns)
         leading = {} if image is None else {"image": np.broadcast_to(np.array(image, object), rows)}
         swept = {
             swept_name(key, columns): np.broadcast_to(cell, rows) for key, cell in variant.choice.items()

@@ -44,6 +44,7 @@ class Context:
     scratch: Store
     forced: frozenset[str]
     keep_statistics: bool
+    placed: tuple[str, ...] = ()  # Of `unit` and `crs`, those that some image has.
     known: dict[str, Outcome] = field(default_factory=dict)
     keys: dict[str, str] = field(default_factory=dict)
     recipes: dict[str, str] = field(default_factory=dict)

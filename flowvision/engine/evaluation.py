@@ -20,20 +20,22 @@ from flowvision.engine.options import Progress
 from flowvision.engine.outcome import Begun, Missing, Outcome, Summary, TiledOutcome
 from flowvision.engine.parts import Restricted
 from flowvision.engine.patterns import Local, Reduce
-from flowvision.engine.rasters import Patch, Range, Raster, extremes_of
+from flowvision.engine.placement import Placement
+from flowvision.engine.rasters import Patch, Raster
 from flowvision.engine.runners import Runner
 from flowvision.engine.shelf import MEMORY_BUDGET, Shelf
 from flowvision.engine.sources import Source
 from flowvision.engine.store import RECORD, Address
+from flowvision.engine.survey import Survey
 from flowvision.engine.tables import Table
 from flowvision.engine.task import Tally, Task, Workspace, extremes_name, run_task
 
 MOST_REPAIRS = 3
 
 
-@node(split=Reduce(lambda a, b: (min(a[0], b[0]), max(a[1], b[1]))))
-def extremes(raster: Raster) -> Range:
-    return extremes_of(raster.pixels, raster.valid)
+@node(split=Reduce(Survey.merge, halo=1))
+def extremes(raster: Raster) -> Survey:
+    return Survey.of(raster.pixels, raster.valid)
 
 
 class Evaluation:
@@ -76,6 +78,14 @@ class Evaluation:
     def widest_area(self) -> int:
         """The pixels that may have to be read."""
         return (self.entire or self).frame.area
+
+    def placement(self, ref: Ref) -> Placement | None:
+        """Where a finished value lies in the world. One that a node has resized has lost its place."""
+        source = next(iter(self.workspace.sources.values()), None)
+        if source is None or self.workspace.frames.get(ref.name, self.frame) != self.frame:
+            return None
+        # A window of a file learns of the file's placement only when that is opened.
+        return (source.source if isinstance(source, Restricted) else source).placement
 
     def key(self, name: str) -> str:
         if name not in self.keys:

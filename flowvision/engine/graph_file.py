@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import graphlib
+import re
 import tomllib
 from collections.abc import Callable, Mapping
 from dataclasses import asdict, is_dataclass, replace
@@ -20,6 +21,9 @@ from flowvision.engine.node import Node
 from flowvision.engine.rasters import Image, Mask, Template
 
 FORMAT_VERSION = 1
+MOST_BYTES = 2**20
+MOST_NODES = 2000  # With those of included graphs, counted each time.
+DEEPEST = 32  # Of graphs in graphs, and of values in values.
 RASTER_KINDS: dict[str, InputKind] = {"Image": Image, "Mask": Mask, "Template": Template}
 
 # Finds a graph file by what a user wrote, from the folder of the file that names it.
@@ -35,25 +39,43 @@ class _GraphFile(pydantic.BaseModel, extra="forbid"):
     nodes: dict[str, dict[str, Any]]
 
 
-def read_graph(
-    path: Path, ops: Mapping[str, Node], locate: Locate, within: tuple[Path, ...] = ()
-) -> Blueprint:
-    """Load and check a graph file. `within` holds the files that include this one."""
-    if path.resolve() in within:
-        raise GraphError(f"{path} includes itself")
+def read_graph(path: Path, ops: Mapping[str, Node], locate: Locate) -> Blueprint:
+    """Load and check a graph file."""
+    nodes = 0
 
-    def include(name: str) -> Blueprint:
-        return read_graph(locate(name, path.parent), ops, locate, (*within, path.resolve()))
+    def read(path: Path, within: tuple[Path, ...]) -> Blueprint:
+        nonlocal nodes
+        if path.resolve() in within:
+            raise GraphError(f"{path} includes itself")
+        try:
+            if len(within) >= DEEPEST:
+                raise GraphError(f"graphs may include each other {DEEPEST} deep")
+            document = _parse(path)
+            if (nodes := nodes + len(document.nodes)) > MOST_NODES:
+                raise GraphError(f"a graph may have {MOST_NODES} nodes, with those that it includes")
+            inner = (*within, path.resolve())
+            return _Builder(document, ops, lambda name: read(locate(name, path.parent), inner)).build()
+        except GraphError as error:
+            raise GraphError(f"{path}: {error}") from None
 
-    try:
-        return _Builder(_parse(path), ops, include).build()
-    except GraphError as error:
-        raise GraphError(f"{path}: {error}") from None
+    return read(path, ())
+
+
+def _depth(value: Any) -> int:
+    inner = value.values() if isinstance(value, dict) else value if isinstance(value, list) else None
+    return 0 if inner is None else 1 + max(map(_depth, inner), default=0)
 
 
 def _parse(path: Path) -> _GraphFile:
     try:
-        content = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        if path.stat().st_size > MOST_BYTES:
+            raise GraphError(f"a graph file may have {MOST_BYTES >> 20} MB")
+        text = path.read_text(encoding="utf-8-sig")
+        # The parser's memory grows with the square of a dotted key's length.
+        if re.search(rf"(\.[\w-]+){{{DEEPEST}}}", text) or _depth(content := tomllib.loads(text)) > DEEPEST:
+            raise RecursionError
+    except RecursionError:
+        raise GraphError(f"lists and tables may be nested {DEEPEST} deep") from None
     except UnicodeDecodeError:
         raise GraphError("this is not UTF-8 text; save it as UTF-8") from None
     except (OSError, tomllib.TOMLDecodeError) as error:

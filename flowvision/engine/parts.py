@@ -53,6 +53,10 @@ class Restricted(Source):
 
     def __post_init__(self) -> None:
         self.name, self.held_pixels = self.source.name, self.source.held_pixels
+        self.placement = self.source.placement
+
+    def read_colours(self, box: Box) -> list[Array]:
+        return self.source.read_colours(box)
 
     def frame(self) -> Box:
         whole = self.source.frame()

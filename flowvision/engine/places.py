@@ -12,21 +12,40 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 import fsspec
+from fsspec.implementations.local import LocalFileSystem, make_path_posix
 
 from flowvision.engine.errors import StorageError
 from flowvision.engine.fingerprint import digest
 
+DISK = LocalFileSystem()
 _HOST = digest(socket.gethostname())[:8]
+
+
+def is_url(place: str) -> bool:
+    return "://" in place
+
+
+def absolute(place: str) -> str:
+    """The same place for a worker, which may have another working folder."""
+    return place if is_url(place) else os.path.abspath(os.path.expanduser(place))
 
 
 def locate(url: str) -> tuple[Any, str]:
     """The file system and the path in it."""
+    if not is_url(url):
+        # In a plain path, fsspec would take "::" for a chain of file systems.
+        return DISK, make_path_posix(absolute(url))
     try:
         # Other processes write there too, so a remembered listing would go stale.
         filesystem, path = fsspec.url_to_fs(url, use_listings_cache=False)
     except (ImportError, ValueError) as error:
         raise StorageError(f"cannot use {url}: {error}") from None
     return filesystem, path.rstrip("/") or path
+
+
+def zarr_store(url: str) -> str | Path:
+    """Zarr hands text that holds "::" to fsspec, even if it is a plain path."""
+    return url if is_url(url) else Path(url)
 
 
 def own_name() -> str:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, Self
@@ -10,9 +11,8 @@ import numpy as np
 
 from flowvision.engine.boxes import Box
 from flowvision.engine.errors import InputError
+from flowvision.engine.survey import Range, Survey
 from flowvision.engine.values import Array, Value, read_only
-
-Range = tuple[float, float]
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,12 +61,6 @@ class Patch(Value):
         return Patch.of(self.pixels[part], box, self.valid[part], alpha)
 
 
-def extremes_of(pixels: Array, valid: Array | None) -> Range:
-    """The least and greatest valid pixel; (inf, -inf) if there is none."""
-    pixels = pixels if valid is None else pixels[valid]
-    return (float(pixels.min()), float(pixels.max())) if pixels.size else (np.inf, -np.inf)
-
-
 class Raster(np.ndarray[Any, Any]):
     """A read-only 2D array that knows its place in the image and which of its pixels hold data.
 
@@ -75,14 +69,14 @@ class Raster(np.ndarray[Any, Any]):
 
     box: Box
     valid: Array | None
-    _survey: Callable[[], Range] | None
+    _survey: Callable[[], Survey] | None
 
     def __new__(
         cls,
         pixels: Array,
         valid: Array | None = None,
         box: Box | None = None,
-        survey: Callable[[], Range] | None = None,
+        survey: Callable[[], Survey] | None = None,
     ) -> Self:
         pixels = np.asarray(pixels)
         if pixels.ndim != 2:
@@ -109,7 +103,7 @@ class Raster(np.ndarray[Any, Any]):
     def crop(self, box: Box) -> Self:
         """The part in `box`, which is in the coordinates of the whole image."""
         part = Patch(self.pixels, self.box, self.valid).crop(box)
-        return type(self)(part.pixels, part.valid, box, lambda: self.extremes)
+        return type(self)(part.pixels, part.valid, box, lambda: self.survey)
 
     def filled(self) -> Array:
         """The pixels, with NaN (or 0, if they are not floats) in place of the invalid ones."""
@@ -117,28 +111,48 @@ class Raster(np.ndarray[Any, Any]):
             return self.pixels
         return np.where(self.valid, self.pixels, self.dtype.type(np.nan if self.dtype.kind == "f" else 0))
 
+    @functools.cached_property
+    def survey(self) -> Survey:
+        """Of the whole image, not only of this window."""
+        return self._survey() if self._survey else Survey.of(self.pixels, self.valid)
+
     @property
     def extremes(self) -> Range:
-        """The least and greatest valid pixel of the whole image, not only of this window."""
-        return self._survey() if self._survey else extremes_of(self.pixels, self.valid)
+        """The least and greatest valid pixel of the whole image."""
+        return self.survey.extremes
 
 
 class Image(Raster):
     """Grey values in their native dtype."""
 
+    read_colours: Callable[[Box], list[Array]] | None = None
+
+    def colours(self) -> list[Array]:
+        """Red, green and blue, read on demand. Empty for a grey image, and for one that a node made."""
+        return self.read_colours(self.box) if self.read_colours else []
+
+    def crop(self, box: Box) -> Self:
+        part = super().crop(box)
+        part.read_colours = self.read_colours
+        return part
+
     @property
     def value_range(self) -> Range:
-        """The values that stand for black and white in the whole image.
+        """The values that stand for black and white in the whole image. Hot and dead pixels do not count.
 
         Unsigned integers get the smallest usual bit depth that holds them, so 12-bit data in 16 bits
         has 0 to 4095. Other data gets 0 to 1 or 0 to 255 where it fills a fair part of that, and its
         extremes otherwise.
         """
-        if self.dtype == np.uint8:
+        # Nearly every window of bytes shows by itself that the image is no mask, which spares a pass.
+        if self.dtype == np.uint8 and any(self.filled()[::step].max(initial=0) > 1 for step in (64, 1)):
             return 0.0, 255.0
-        low, high = self.extremes
+        low, high = self.survey.without_outliers()
         if self.dtype.kind == "u":
-            return 0.0, next((2.0**bits - 1 for bits in (8, 10, 12, 14, 16) if high < 2**bits), high)
+            if self.extremes[1] == 1:
+                return 0.0, 1.0
+            depths = (16,) if self.survey.is_widened else (8, 10, 12, 14, 16)
+            return 0.0, next((2.0**bits - 1 for bits in depths if high < 2**bits), high)
         for white in (1.0, 255.0):
             if low >= 0 and white / 8 < high <= white:
                 return 0.0, white
@@ -158,7 +172,7 @@ class Template(Image):
         pixels: Array,
         valid: Array | None = None,
         box: Box | None = None,
-        survey: Callable[[], Range] | None = None,
+        survey: Callable[[], Survey] | None = None,
         settings: Mapping[str, Any] | None = None,
     ) -> Self:
         self = super().__new__(cls, pixels, valid, box, survey)

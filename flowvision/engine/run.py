@@ -32,13 +32,14 @@ from flowvision.engine.node import DEFAULT_TILE
 from flowvision.engine.options import Options
 from flowvision.engine.outcome import Outcome
 from flowvision.engine.parts import part_of
-from flowvision.engine.places import own_name, remove_abandoned
+from flowvision.engine.places import absolute, own_name, remove_abandoned
 from flowvision.engine.runners import Runner, open_runner
 from flowvision.engine.sources import Source, Unopened
 from flowvision.engine.store import RECORD, Store
 from flowvision.engine.task import Tally, extremes_name
 
 SCRATCH_PREFIX = "flowvision-scratch-"
+LONGEST_CHAIN = 100  # Values are pulled through a graph by recursion.
 LARGEST_BATCH = 8
 LARGEST_MODEL_BATCH = 64
 LARGEST_BATCHED_PIXELS = 2**24
@@ -53,17 +54,16 @@ class Run:
         self.blueprint, self.sources, self.options, self.memo = blueprint, sources, options, memo
         self.needed = blueprint.needed(blueprint.outputs.values())
         self.steps = [blueprint.steps[name] for name in self.needed if name in blueprint.steps]
+        _check_depth(self.steps)
         self.tally: Tally = Counter()
         self.items = pair_inputs(
             blueprint, {name: sources.get(name) for name in self.needed if name in blueprint.inputs}
         )
         if IMAGES in self.items:
-            self.items[IMAGES] = part_of(self.items[IMAGES], options)
-        # Workers may have another working folder.
-        url = None if options.cache is None else os.fspath(options.cache)
-        cache = (
-            None if url is None else Store(url if "://" in url else os.path.abspath(os.path.expanduser(url)))
-        )
+            run = uuid.uuid4().hex
+            images = [{name: each.for_run(run) for name, each in item.items()} for item in self.items[IMAGES]]
+            self.items[IMAGES] = part_of(images, options)
+        cache = None if options.cache is None else Store(absolute(os.fspath(options.cache)))
         # Workers share the cache, so it is the best place for their scratch data too.
         parent = cache.url if cache and options.scheduler is not None else tempfile.gettempdir()
         scratch = Store(f"{parent}/{SCRATCH_PREFIX}{own_name()}")
@@ -76,6 +76,9 @@ class Run:
         self.context = Context(
             blueprint, tile, options.shards, cache, scratch, forced, options.keep_statistics
         )
+        placements = [next(iter(item.values())).placement for item in self.items.get(IMAGES, ())]
+        if any(placements):
+            self.context.placed = ("unit", "crs") if any(p and p.crs for p in placements) else ("unit",)
         self.runner = Runner()
         self._unusable: dict[int, Exception] = {}
         self._resources = ExitStack()
@@ -313,6 +316,16 @@ class Run:
             yield attempt
         finally:
             evaluation.close([] if attempt.error else needed)
+
+
+def _check_depth(steps: list[Step]) -> None:
+    depths: dict[str, int] = {}
+    for step in steps:
+        depths[step.name] = 1 + max((depths.get(ref.name, 0) for ref in step.wires.values()), default=0)
+        if depths[step.name] > LONGEST_CHAIN:
+            raise GraphError(
+                f"node '{step.name}' ends a chain of over {LONGEST_CHAIN} nodes; repeat steps inside one node"
+            )
 
 
 def _key_of(ref: Ref, evaluation: Evaluation, number: int) -> str:

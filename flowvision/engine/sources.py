@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import numbers
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -11,7 +13,9 @@ import xxhash
 from flowvision.engine.boxes import Box
 from flowvision.engine.errors import InputError
 from flowvision.engine.fingerprint import digest
+from flowvision.engine.placement import Placement, planar_names
 from flowvision.engine.rasters import Patch, Raster, Template
+from flowvision.engine.survey import WIDENING
 from flowvision.engine.values import Array
 
 if TYPE_CHECKING:
@@ -19,7 +23,9 @@ if TYPE_CHECKING:
 
 # ITU-R 601 luma in 16-bit fixed point; the weights sum to one, so grey stays as it is.
 LUMA = (19595, 38470, 7471)
-CHANNEL_NAMES = ("band", "c", "channel", "channels", "rgb")
+CHANNEL_NAMES = ("band", "bands", "c", "C", "channel", "channels", "color", "colour", "rgb", "rgba")
+LONGEST_SIDE = 2**22
+MOST_PIXELS = 2**40
 
 
 class Source(ABC):
@@ -27,6 +33,7 @@ class Source(ABC):
 
     name: str
     held_pixels = 0  # Those that would travel with the source if it were sent to a worker.
+    placement: Placement | None = None
 
     @property
     def location(self) -> str:
@@ -51,12 +58,20 @@ class Source(ABC):
     def read(self, box: Box) -> Patch:
         """Grey values and their validity."""
 
+    def read_colours(self, box: Box) -> list[Array]:
+        """Red, green and blue, if the grey values are made of them."""
+        return []
+
     @abstractmethod
     def content_digest(self, memory: Store | None) -> str:
         """A hash of the content. A source may keep notes in `memory` that spare it reading again."""
 
     def fresh(self) -> Source:
         """A source for one evaluation, which takes with it whatever it opens and decodes."""
+        return self
+
+    def for_run(self, run: str) -> Source:
+        """A source that may share what it learns with others of the run that has this unique name."""
         return self
 
     def shared(self, folder: str, client: Any) -> Source:
@@ -93,23 +108,41 @@ def image_frame(shape: tuple[int, ...], dtype: Any, name: str) -> Box:
     if len(shape) not in (2, 3) or (len(shape) == 3 and not 1 <= shape[2] <= 4) or 0 in shape:
         raise InputError(
             f"{name} has the shape {shape}; an image is (height, width) or (height, width, 1 to 4 channels). "
-            "Give several images as a list"
+            "Give several images as a list, or ask for its pages"
         )
     if np.dtype(dtype).kind not in "buif":
         raise InputError(f"{name} holds {dtype} values; an image holds real numbers")
+    if max(shape) > LONGEST_SIDE or shape[0] * shape[1] > MOST_PIXELS:
+        raise InputError(
+            f"{name} is too large at {shape[1]} x {shape[0]}: an image may have {LONGEST_SIDE:,} pixels "
+            f"a side and {MOST_PIXELS:,} in all"
+        )
     return Box(0, 0, shape[1], shape[0])
 
 
-def grey_patch(pixels: Array, box: Box, valid: Array | None = None) -> Patch:
-    """Colour becomes luma in the same dtype, and a wholly transparent pixel is invalid."""
+def grey_patch(
+    pixels: Array,
+    box: Box,
+    valid: Array | None = None,
+    channel: int | None = None,
+    no_data: float | None = None,
+) -> Patch:
+    """Colour becomes luma in the same dtype, unless one `channel` is wanted.
+
+    A pixel is invalid if it is wholly transparent, or `no_data` in every channel that is used.
+    """
     pixels = pixels.astype(pixels.dtype.newbyteorder("="), copy=False)
-    alpha = None
+    alpha, masks = None, [] if valid is None else [valid]
     if pixels.ndim == 3:
         if pixels.shape[2] in (2, 4):
-            alpha = np.ascontiguousarray(pixels[..., -1])
-            valid = alpha > 0 if valid is None else valid & (alpha > 0)
-        pixels = _luma(pixels) if pixels.shape[2] >= 3 else pixels[..., 0]
-    return Patch.of(pixels, box, valid, alpha)
+            alpha, pixels = np.ascontiguousarray(pixels[..., -1]), pixels[..., :-1]
+            masks.append(alpha > 0)
+        if channel is not None or pixels.shape[2] == 1:
+            pixels = np.ascontiguousarray(pixels[..., channel or 0])
+    if no_data is not None:
+        masks.append(np.atleast_3d(pixels != no_data).any(axis=2))
+    valid = np.logical_and.reduce(masks) if masks else None
+    return Patch.of(_luma(pixels) if pixels.ndim == 3 else pixels, box, valid, alpha)
 
 
 def _luma(colour: Array) -> Array:
@@ -118,24 +151,43 @@ def _luma(colour: Array) -> Array:
     total = np.multiply(colour[..., 0], LUMA[0], dtype=wide, casting="unsafe")
     for channel in (1, 2):
         total += np.multiply(colour[..., channel], LUMA[channel], dtype=wide, casting="unsafe")
-    grey: Array = (total + 0x8000) >> 16 if whole else total / 0x10000
-    return grey.astype(colour.dtype)
+    grey: Array = ((total + 0x8000) >> 16 if whole else total / 0x10000).astype(colour.dtype)
+    if colour.dtype == np.uint16:
+        # Bytes that were widened to 16 bits give the grey that they gave before.
+        is_byte = colour >> 8 == colour & 0xFF
+        widened = is_byte[..., 0] & is_byte[..., 1] & is_byte[..., 2]
+        grey[widened] = _luma(colour[widened].astype(np.uint8)).astype(np.uint16) * WIDENING
+    return grey
+
+
+def no_data_of(attributes: Mapping[str, Any]) -> float | None:
+    """The value that marks missing pixels, by the conventions of netCDF and rioxarray."""
+    marks = (attributes.get(name) for name in ("_FillValue", "missing_value", "nodata"))
+    return next((np.asarray(mark).item() for mark in marks if isinstance(mark, numbers.Real)), None)
 
 
 class ArraySource(Source):
-    """A NumPy, masked, Dask, Zarr or xarray array."""
+    """A NumPy, masked, Dask, Zarr or xarray array. `channel` picks one of its colours."""
 
-    def __init__(self, array: Any, name: str = "array", settings: dict[str, Any] | None = None) -> None:
+    def __init__(
+        self,
+        array: Any,
+        name: str = "array",
+        settings: dict[str, Any] | None = None,
+        channel: int | None = None,
+        no_data: float | None = None,
+    ) -> None:
         self._settings = array.settings if isinstance(array, Template) else settings or {}
         if hasattr(array, "dims"):
             last = [dimension for dimension in array.dims if dimension in CHANNEL_NAMES]
-            planar = [dimension for dimension in ("y", "x") if {"y", "x"} <= set(array.dims)]
+            planar = planar_names(array.dims) or ()
+            no_data = no_data_of(array.attrs)
+            self.placement = Placement.of_coordinates(array.coords, array.attrs)
             array = array.transpose(..., *planar, *last).variable
         elif isinstance(array, Raster):
             valid = getattr(array, "valid", None)
             array = array.pixels if valid is None else np.ma.masked_array(array.pixels, ~valid)
-        self.array = array
-        self.name = name
+        self.array, self.name, self.channel, self.no_data = array, name, channel, no_data
         self._frame = image_frame(tuple(array.shape), array.dtype, name)
         self.held_pixels = self._frame.area
 
@@ -146,27 +198,34 @@ class ArraySource(Source):
     def frame(self) -> Box:
         return self._frame
 
-    def read(self, box: Box) -> Patch:
+    def _samples(self, box: Box) -> tuple[Array, Array | None]:
         part = self.array[box.within(self._frame)]
         if getattr(part, "chunks", None) is not None:
             # This already runs in a task, so the array's own graph must not start a scheduler.
             part = part.compute(scheduler="synchronous")
         if np.ma.is_masked(part):
-            return grey_patch(part.data, box, np.logical_not(np.atleast_3d(part.mask).any(axis=2)))
-        return grey_patch(np.asarray(part), box)
+            return part.data, np.logical_not(np.atleast_3d(part.mask).any(axis=2))
+        return np.asarray(part), None
+
+    def read(self, box: Box) -> Patch:
+        samples, valid = self._samples(box)
+        return grey_patch(samples, box, valid, self.channel, self.no_data)
+
+    def read_colours(self, box: Box) -> list[Array]:
+        if self.channel is not None or tuple(self.array.shape[2:]) < (3,):
+            return []
+        return list(np.moveaxis(self._samples(box)[0], 2, 0)[:3])
 
     def content_digest(self, memory: Store | None) -> str:
         height, width = self._frame.shape
-        pixels, gaps = xxhash.xxh3_128(), xxhash.xxh3_128()
+        content = xxhash.xxh3_128()
         band = max(2**26 // width, 1)
         for top in range(0, height, band):
-            patch = self.read(Box(0, top, width, min(top + band, height)))
-            pixels.update(np.ascontiguousarray(patch.pixels).data)
-            gaps.update(b"all" if patch.valid is None else np.packbits(patch.valid).tobytes())
-            if patch.alpha is not None:
-                gaps.update(np.ascontiguousarray(patch.alpha).data)
-        settings = sorted(self.settings.items())
-        return digest(pixels.hexdigest(), gaps.hexdigest(), height, width, patch.pixels.dtype.str, settings)
+            samples, valid = self._samples(Box(0, top, width, min(top + band, height)))
+            content.update(np.ascontiguousarray(samples).data)
+            content.update(b"all" if valid is None else np.packbits(valid).tobytes())
+        layout = tuple(self.array.shape), samples.dtype.str, self.channel, self.no_data
+        return digest(content.hexdigest(), layout, sorted(self.settings.items()))
 
     def shared(self, folder: str, client: Any) -> Source:
         import dask.array
@@ -182,4 +241,6 @@ class ArraySource(Source):
             dask.array.store(dask.array.rechunk(array, chunks), copy, lock=False, scheduler=client)
         else:
             copy[...] = array
-        return ArraySource(copy, self.name, self.settings)
+        source = ArraySource(copy, self.name, self.settings, self.channel, self.no_data)
+        source.placement = self.placement
+        return source

@@ -18,10 +18,11 @@ from flowvision.engine.errors import GraphError
 from flowvision.engine.outcome import Missing, Outcome, Summary, TiledOutcome
 from flowvision.engine.patterns.base import is_spatial
 from flowvision.engine.patterns.local import Local
-from flowvision.engine.rasters import Image, Mask, Patch, Range, Raster, Template, extremes_of
+from flowvision.engine.rasters import Image, Mask, Patch, Raster, Template
 from flowvision.engine.shelf import Shelf
 from flowvision.engine.sources import Source
 from flowvision.engine.store import Address
+from flowvision.engine.survey import Survey
 from flowvision.engine.tables import Table
 
 # By step and one of "computed", "cached", "seconds" and "bytes".
@@ -101,28 +102,29 @@ class Task:
         )
 
     def raster(self, ref: Ref, box: Box) -> Raster:
-        return self.as_raster(ref, self.patch(ref, box), functools.partial(self._extremes, ref))
+        return self.as_raster(ref, self.patch(ref, box), functools.partial(self._survey, ref))
 
-    def as_raster(self, ref: Ref, patch: Patch, survey: Callable[[], Range] | None = None) -> Raster:
+    def as_raster(self, ref: Ref, patch: Patch, survey: Callable[[], Survey] | None = None) -> Raster:
         kind, pixels = self.workspace.blueprint.kind(ref), patch.pixels
         if issubclass(kind, Mask) and pixels.dtype != bool:
             pixels = pixels != 0
         elif issubclass(kind, Image) and pixels.dtype == bool:
             pixels = np.where(pixels, np.uint8(255), np.uint8(0))
         raster: Raster = kind(pixels, patch.valid, patch.box, survey)
+        if isinstance(raster, Image) and ref.name in self.workspace.sources:
+            raster.read_colours = self.workspace.sources[ref.name].read_colours
         if isinstance(raster, Template):
             # What a node makes of a model is still that model.
             for source in self.workspace.sources.values():
                 raster.settings |= source.settings
         return raster
 
-    def _extremes(self, ref: Ref) -> Range:
+    def _survey(self, ref: Ref) -> Survey:
         frame, seen = self.workspace.frames[ref.name], self._patches[ref]
         if isinstance(survey := self.workspace.outcomes.get(extremes_name(ref)), Outcome):
-            low, high = survey.values[0]
-            return low, high
+            return survey.values[0]  # type: ignore[no-any-return]
         if seen.box == frame and not self.workspace.is_part:
-            return extremes_of(self.as_raster(ref, seen).pixels, seen.valid)
+            return Survey.of(self.as_raster(ref, seen).pixels, seen.valid)
         raise Missing(ref.name, ref.output)
 
     def small_arguments(self, step: Step) -> dict[str, Any]:

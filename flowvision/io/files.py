@@ -13,14 +13,13 @@ from fsspec.implementations.local import LocalFileSystem
 
 from flowvision.engine.errors import FlowvisionError, InputError
 from flowvision.engine.fingerprint import digest
-from flowvision.engine.places import locate
+from flowvision.engine.places import DISK, is_url, locate
 from flowvision.engine.store import Store
 
 REMEMBER_FROM_BYTES = 2**22
 # A file changed this recently could change again without its times showing it.
 SETTLE_SECONDS = 2.0
 BLOCK_BYTES = 2**20
-DISK = LocalFileSystem()
 
 
 @contextmanager
@@ -38,12 +37,19 @@ class File:
     def __init__(self, url: str) -> None:
         self.url = url
         self.path: str
-        self.filesystem, self.path = locate(url) if "://" in url else (DISK, url)
+        self.filesystem, self.path = locate(url) if is_url(url) else (DISK, url)
         self.is_local = isinstance(self.filesystem, LocalFileSystem)
         self.is_folder = os.path.isdir(self.path) if self.is_local else self.filesystem.isdir(self.path)
 
-    def open(self) -> Any:
-        return open(self.path, "rb") if self.is_local else self.filesystem.open(self.path, "rb")
+    def open(self, block_size: int | None = None) -> Any:
+        """`block_size` is how far a remote store reads ahead."""
+        if self.is_local:
+            return open(self.path, "rb")
+        return self.filesystem.open(self.path, "rb", block_size=block_size)
+
+    def content(self) -> bytes:
+        with self.open() as opened:
+            return bytes(opened.read())
 
     def members(self) -> list[str]:
         """The file itself, or all the files in the folder."""

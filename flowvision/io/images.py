@@ -4,85 +4,45 @@ from __future__ import annotations
 
 import copy
 import os
-import threading
+import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import PurePath
 from typing import Any
 
-from flowvision.engine.boxes import Box
 from flowvision.engine.errors import InputError
 from flowvision.engine.lazy import Input, Lazy
-from flowvision.engine.places import locate
-from flowvision.engine.rasters import Image, Patch
-from flowvision.engine.sources import ArraySource, Source, is_array
-from flowvision.engine.store import Store
-from flowvision.io.files import File, reading
-from flowvision.io.formats import OUTPUT_ATTRIBUTE, OUTPUT_MARKER, SUFFIXES, ZARR_MARKERS, open_reader
-from flowvision.io.formats.base import Reader
+from flowvision.engine.placement import Placement
+from flowvision.engine.places import absolute, is_url, locate
+from flowvision.engine.rasters import Image
+from flowvision.engine.sources import CHANNEL_NAMES, ArraySource, Source, is_array
+from flowvision.io.formats import OUTPUT_ATTRIBUTE, OUTPUT_MARKER, SUFFIXES, ZARR_MARKERS
+from flowvision.io.formats.arrays import array_pages, channel_names
+from flowvision.io.formats.calibration import given_size
+from flowvision.io.image_file import ImageFile
+from flowvision.io.planes import FRAGMENT, Choice, Plane
 
-_opening = threading.Lock()
-
-
-class ImageFile(Source):
-    """Opened on first use, in whichever process uses it."""
-
-    def __init__(self, url: str, name: str) -> None:
-        self.url, self.name, self._shown = url, name, name
-        self._file: File | None = None
-        self._reader: Reader | None = None
-        self._stamp: object = None
-
-    def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_file": None, "_reader": None}
-
-    @property
-    def location(self) -> str:
-        return self._shown
-
-    @contextmanager
-    def _reading(self, check: bool = True) -> Iterator[File]:
-        with reading():
-            if (file := self._file) is None:
-                file = File(self.url)
-                self._stamp = self._stamp or file.is_folder or file.stamp()
-                self._file = file
-            yield file
-            # Otherwise new pixels could be cached under the hash of the old.
-            # A Zarr store has too many files to look at for each tile.
-            if check and not file.is_folder and file.stamp() != self._stamp:
-                raise InputError("the file changed while it was being read")
-
-    def _opened(self, file: File) -> Reader:
-        if (reader := self._reader) is None:
-            reader = open_reader(file)
-            with _opening:
-                reader = self._reader = self._reader or reader
-        return reader
-
-    def frame(self) -> Box:
-        with self._reading(check=False) as file:
-            return self._opened(file).frame
-
-    def read(self, box: Box) -> Patch:
-        with self._reading() as file:
-            return self._opened(file).read(box)
-
-    def content_digest(self, memory: Store | None) -> str:
-        with self._reading() as file:
-            return file.content_digest(memory)
-
-    def fresh(self) -> Source:
-        return copy.copy(self)
+USUAL = Choice()
+REMOTE_HEADERS_AT_ONCE = 32
+# What archivers, file servers and Windows leave among the pictures.
+STRAY_FOLDERS = ("__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information")
 
 
-def read(images: Any) -> Lazy:
+def read(
+    images: Any, *, pages: Any = None, channels: Any = None, pyramid: Any = None, pixel_size: Any = None
+) -> Lazy:
     """A lazy image, or a collection of them: files, folders, globs, URLs or arrays.
 
-    Colour becomes grey. Transparent, NaN and no-data pixels are invalid.
+    Colour becomes grey. Transparent, NaN and no-data pixels are invalid. Each page of a file, and each
+    channel that is no colour, is an image of its own; of a pyramid, the full size is read.
+
+    `pages` and `channels` (from 1) and `pyramid` (levels from 0) choose otherwise. Each takes a number, a
+    list, text like "1-3,7", or "all"; channels also their names. `pixel_size`, like "0.25um", replaces
+    what the files say.
     """
-    return Lazy(Input(Image, find_images(images)))
+    size = None if pixel_size is None else given_size(pixel_size)
+    return Lazy(Input(Image, find_images(images, False, Choice.of(pages, channels, pyramid), size)))
 
 
 def as_entries(given: Any) -> list[tuple[str, Any]]:
@@ -92,23 +52,62 @@ def as_entries(given: Any) -> list[tuple[str, Any]]:
     return [(f"array{number}", each) for number, each in enumerate(given)]
 
 
-def find_images(given: Any, repeats: bool = False) -> tuple[Source, ...]:
-    """Images are named by their path as given. Nothing is opened.
+def find_images(
+    given: Any, repeats: bool = False, choice: Choice = USUAL, pixel_size: Placement | None = None
+) -> tuple[Source, ...]:
+    """Images are named by their path as given, and by their page and channel. Only headers are read.
 
-    A file that is given twice counts once, unless `repeats` is set.
+    An image that is given twice counts once, unless `repeats` is set.
     """
-    found: dict[object, Source] = {}
-    if isinstance(given, Mapping):
-        for name, each in given.items():
-            found[name] = find_source(each)
-            found[name].name = str(name)
+    is_named = isinstance(given, Mapping)
+    entries = [(str(name), each) for name, each in given.items()] if is_named else as_entries(given)
+    listed: list[Source] = []
+    for name, each in entries:
+        sources = _array_planes(each, name, choice, pixel_size) if is_array(each) else _listed(each, name)
+        if is_named and not is_array(each):
+            if len(sources) != 1:
+                raise InputError(f"{each} holds {len(sources)} images where one is needed")
+            sources[0].name = name
+        listed += sources
+
+    def planes(source: Any) -> Sequence[Source]:
+        return source.planes(choice, pixel_size) if _is_unread(source) else [source]
+
+    if sum(_is_unread(source) and is_url(identity(source)) for source in listed) > 1:
+        with ThreadPoolExecutor(REMOTE_HEADERS_AT_ONCE) as pool:
+            images = [image for each in pool.map(planes, listed) for image in each]
     else:
-        for array_name, each in as_entries(given):
-            for source in sources_in(each, array_name):
-                found.setdefault(len(found) if repeats else getattr(source, "url", len(found)), source)
-    if not found:
+        images = [image for source in listed for image in planes(source)]
+    if not images:
         raise InputError("no images were given")
+    keys = (None if repeats or is_named else identity(image) for image in images)
+    found: dict[object, Source] = {}
+    for key, image in zip(keys, images, strict=True):
+        found.setdefault(key or len(found), image)
     return tuple(found.values())
+
+
+def _is_unread(source: Source) -> bool:
+    return isinstance(source, ImageFile) and source.choice is not None
+
+
+def identity(source: Any) -> str:
+    """The same for one image of a file, however it was named. Empty for what is no file."""
+    return str(getattr(source, "url", "") + getattr(source, "plane", Plane()).fragment)
+
+
+def _array_planes(array: Any, name: str, choice: Choice, pixel_size: Placement | None) -> list[Source]:
+    if len(array.shape) == 2 and choice == USUAL and not pixel_size:
+        return [ArraySource(array, name)]
+    coordinates = getattr(array, "coords", {})
+    labels = next((coordinates[each].values for each in CHANNEL_NAMES if each in coordinates), ())
+    placement = Placement.of_coordinates(coordinates, getattr(array, "attrs", {}))
+    pages = array_pages([array], getattr(array, "dims", ()), channel_names(labels), placement=placement)
+    sources: list[Any] = []
+    for plane in choice.planes(pages):
+        sources.append(source := plane.open(pages))
+        vars(source).update(name=name + plane.fragment, placement=plane.placement(pages, pixel_size))
+    return sources
 
 
 def find_source(given: Any) -> Source:
@@ -119,7 +118,11 @@ def find_source(given: Any) -> Source:
 
 def short_names(sources: Sequence[Source]) -> list[str]:
     """Stems, lengthened by their folders, and then by their suffixes, only where they would collide."""
-    urls = [getattr(getattr(source, "source", source), "url", source.name) for source in sources]
+    plain = [getattr(source, "source", source) for source in sources]
+    urls = [
+        _with_plane_in_stem(identity(each) or source.name)
+        for each, source in zip(plain, sources, strict=True)
+    ]
     # A name from a dict can be any text, and must not lead out of the folder that it is used in.
     paths = [PurePath(*[part for part in PurePath(url).parts if part != ".."] or ["image"]) for url in urls]
     stems = [path.with_suffix("") for path in paths]
@@ -138,8 +141,26 @@ def short_names(sources: Sequence[Source]) -> list[str]:
         depths = longer
 
 
+def _with_plane_in_stem(name: str) -> str:
+    """`scan.tif#page=2` as `scan-page2.tif`."""
+    if not (parts := FRAGMENT.fullmatch(name)):
+        return name
+    stem, suffix = os.path.splitext(parts[1])
+    plane = re.sub(r"[^\w-]", "_", parts[2].replace("=", "").replace("&", "-"))
+    return f"{stem}-{plane}{suffix}"
+
+
 def sources_in(given: Any, array_name: str, suffixes: tuple[str, ...] = SUFFIXES) -> list[Source]:
-    """Of a folder or a glob, the files with these `suffixes`."""
+    """Of a folder or a glob, the files with these `suffixes`. Only a path that names planes is opened."""
+    sources: list[Any] = _listed(given, array_name, suffixes)
+    return [
+        image
+        for source in sources
+        for image in (source.planes(USUAL) if _is_unread(source) and source.choice != USUAL else [source])
+    ]
+
+
+def _listed(given: Any, array_name: str, suffixes: tuple[str, ...] = SUFFIXES) -> list[Source]:
     if isinstance(given, Source):
         return [copy.copy(given)]
     if is_array(given):
@@ -148,36 +169,34 @@ def sources_in(given: Any, array_name: str, suffixes: tuple[str, ...] = SUFFIXES
         raise InputError(f"an image is a path, a URL or an array, not {given!r:.60}")
     text = os.fspath(given)
     try:
-        paths = _expand(text, suffixes)
+        place, choice = (text, USUAL) if "#" not in text or os.path.exists(text) else Choice.split_off(text)
+        paths, is_folder = _expand(place, suffixes)
     except Exception as error:  # Each remote store has errors of its own.
         raise InputError(f"{text}: {error}") from None
-    # Workers may have another working folder; and bytes that are not text cannot go into a table.
+    # Bytes that are not text cannot go into a table.
+    names = (os.fsencode(path).decode(errors="backslashreplace") for path in paths)
     return [
-        ImageFile(
-            path if "://" in path else os.path.abspath(path),
-            os.fsencode(path).decode(errors="backslashreplace"),
-        )
-        for path in paths
+        ImageFile(absolute(path), name, choice, is_folder) for path, name in zip(paths, names, strict=True)
     ]
 
 
-def _expand(text: str, suffixes: tuple[str, ...]) -> list[str]:
-    is_url = "://" in text
-    if not is_url and os.path.isfile(text := os.path.expanduser(text)):
-        return [text]
+def _expand(text: str, suffixes: tuple[str, ...]) -> tuple[list[str], bool]:
+    """The files, and whether they were picked from a folder, so that some may be strays."""
+    if not is_url(text) and os.path.isfile(text := os.path.expanduser(text)):
+        return [text], False
     filesystem, path = locate(text)
 
     def as_given(found: str) -> str:
         return (
             str(filesystem.unstrip_protocol(found))
-            if is_url
+            if is_url(text)
             else found
             if os.path.isabs(text)
             else os.path.relpath(found)
         )
 
     def images_in(entry: str, is_folder: bool, depth: int) -> list[str]:
-        if depth and entry.rpartition("/")[2].startswith("."):
+        if depth and ((own := entry.rpartition("/")[2]).startswith(".") or own in STRAY_FOLDERS):
             return []
         if not is_folder:
             return [entry] if entry.lower().endswith(suffixes) else []
@@ -193,7 +212,7 @@ def _expand(text: str, suffixes: tuple[str, ...]) -> list[str]:
         return [image for name, kind in inner if name != entry for image in images_in(name, kind, depth + 1)]
 
     if filesystem.isfile(path):
-        return [text]
+        return [text], False
     if filesystem.isdir(path):
         found, problem = images_in(path.rstrip("/"), True, 0), "this folder holds no images"
     elif any(sign in text for sign in "*?["):
@@ -204,4 +223,4 @@ def _expand(text: str, suffixes: tuple[str, ...]) -> list[str]:
         found, problem = [], "no such file or folder"
     if not found:
         raise InputError(problem)
-    return [as_given(each) for each in found]
+    return [as_given(each) for each in found], not text.lower().endswith(suffixes)

@@ -10,6 +10,8 @@ import numpy as np
 from flowvision.engine.blueprint import Ref
 from flowvision.engine.boxes import Box, Grid
 from flowvision.engine.evaluation import Evaluation
+from flowvision.engine.placement import IDENTITY, UNITS, Placement
+from flowvision.engine.places import zarr_store
 from flowvision.engine.rasters import Labels
 from flowvision.engine.task import Task
 from flowvision.engine.values import Array
@@ -28,25 +30,33 @@ def write_raster(evaluation: Evaluation, ref: Ref, url: str) -> None:
     grid = Grid(evaluation.workspace.frames[ref.name], BLOCK)
     (dtype,) = evaluation.map(None, functools.partial(_dtype, ref), [grid.frame.corner(64)])
     levels = [level for level in range(MOST_LEVELS) if not level or max(grid.frame.shape) >> level >= 512]
-    corner = [float(grid.frame.top), float(grid.frame.left)]
+    corner = (1, 0, grid.frame.left, 0, 1, grid.frame.top)
+    placement = (evaluation.placement(ref) or Placement(IDENTITY)).after(corner)
+    across, down = placement.pixel_size
+    # OME-Zarr's axes cannot run backwards or askew, so a map's position is noted apart.
+    left, top = (grid.frame.left * across, grid.frame.top * down) if placement.crs else placement.apply(0, 0)
+    on_map = {"crs": placement.crs, "transform": list(placement.corner_matrix)} if placement.crs else {}
     datasets = [
         {
             "path": str(level),
             "coordinateTransformations": [
-                {"type": "scale", "scale": [2.0**level] * 2},
-                {"type": "translation", "translation": corner},
+                {"type": "scale", "scale": [down * 2**level, across * 2**level]},
+                {"type": "translation", "translation": [float(top), float(left)]},
             ],
         }
         for level in levels
     ]
-    axes = [{"name": name, "type": "space"} for name in "yx"]
+    unit = {"unit": UNITS[placement.unit][0]} if placement.unit in UNITS else {}
+    axes = [{"name": name, "type": "space", **unit} for name in "yx"]
     ome: dict[str, Any] = {
         "version": "0.5",
         "multiscales": [{"name": ref.name, "axes": axes, "datasets": datasets}],
     }
     if issubclass(evaluation.context.blueprint.kind(ref), Labels):
         ome["image-label"] = {}
-    group = zarr.create_group(url, attributes={"ome": ome, OUTPUT_ATTRIBUTE: 1}, overwrite=True)
+    group = zarr.create_group(
+        zarr_store(url), attributes={"ome": ome, OUTPUT_ATTRIBUTE: 1, **on_map}, overwrite=True
+    )
     arrays = [
         group.create_array(
             str(level),

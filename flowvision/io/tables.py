@@ -1,21 +1,29 @@
-"""Writing tables a block at a time, as CSV, Parquet or Zarr."""
+"""Writing tables a block at a time, as CSV, Parquet, Zarr or GeoJSON."""
 
 from __future__ import annotations
 
+import json
+import re
+import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from typing import Any
 
-import fsspec
 import numpy as np
 
 from flowvision.engine.errors import GraphError
+from flowvision.engine.places import locate, zarr_store
 from flowvision.engine.values import Array
 from flowvision.io.formats import OUTPUT_ATTRIBUTE
+from flowvision.io.geojson import features
 
 Columns = dict[str, Array]
 BUFFERED_ROWS = 2**16
 BUFFERED_BLOCKS = 1024
+FORMULA = re.compile(r"\s*[-+=@]|[\t\r]")
+# Numbers, and bare signs such as a line's label.
+HARMLESS = re.compile(r"[-+=@]|[-+](\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
+PATH_COLUMNS = ("image", "file")
 
 
 def join_columns(blocks: list[Columns]) -> Columns:
@@ -75,6 +83,10 @@ class TableWriter(ABC):
         self._write({name: columns[name] for name in self._dtypes})
         self._blocks, self._rows, self._has_begun = [], 0, True
 
+    def _create(self) -> Any:
+        filesystem, path = locate(self.url)
+        return filesystem.open(path, "wb")
+
     @abstractmethod
     def _write(self, columns: Columns) -> None: ...
 
@@ -92,7 +104,7 @@ class ArrowWriter(TableWriter):
         }
         table = pyarrow.table({name: pyarrow.array(column, kinds[name]) for name, column in columns.items()})
         if not self._has_begun:
-            self._file, self._schema = fsspec.open(self.url, "wb", expand=False).open(), table.schema
+            self._file, self._schema = self._create(), table.schema
             self._writer = self._open(self._file, table.schema)
         self._writer.write_table(table.cast(self._schema))
 
@@ -104,7 +116,24 @@ class ArrowWriter(TableWriter):
     def _open(self, file: Any, schema: Any) -> Any: ...
 
 
+def as_text(cell: str, guard: str = "'") -> str:
+    """A cell that no spreadsheet takes for a formula."""
+    return guard + cell if FORMULA.match(cell) and not HARMLESS.fullmatch(cell) else cell
+
+
+def _as_texts(name: str, column: Array) -> Array:
+    if column.dtype.kind not in "OU":
+        return column
+    # After ./ a path still leads to its file.
+    cells, guard = column.tolist(), "./" if name in PATH_COLUMNS else "'"
+    changed = {cell: text for cell in set(cells) if cell and (text := as_text(cell, guard)) != cell}
+    return np.array([changed.get(cell, cell) for cell in cells], object) if changed else column
+
+
 class CsvWriter(ArrowWriter):
+    def _write(self, columns: Columns) -> None:
+        super()._write({as_text(name): _as_texts(name, column) for name, column in columns.items()})
+
     def _open(self, file: Any, schema: Any) -> Any:
         from pyarrow import csv
 
@@ -128,9 +157,11 @@ class ZarrWriter(TableWriter):
         import zarr
 
         if not self._has_begun:
-            group = zarr.create_group(self.url, attributes={OUTPUT_ATTRIBUTE: 1}, overwrite=True)
+            self._group = zarr.create_group(
+                zarr_store(self.url), attributes={OUTPUT_ATTRIBUTE: 1}, overwrite=True
+            )
             self._arrays = {
-                name: group.create_array(
+                name: self._group.create_array(
                     name,
                     shape=(0,),
                     dtype=str if column.dtype.kind in "OU" else column.dtype,
@@ -143,7 +174,33 @@ class ZarrWriter(TableWriter):
             self._arrays[name].append(column.astype(self._arrays[name].dtype))
 
     def _finish(self) -> None:
-        pass
+        import zarr
+
+        # Without this, xarray warns, and lists the store for the columns.
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Consolidated metadata is currently not part")
+            zarr.consolidate_metadata(self._group.store)
 
 
-TABLE_WRITERS: dict[str, type[TableWriter]] = {"csv": CsvWriter, "parquet": ParquetWriter, "zarr": ZarrWriter}
+class GeoJsonWriter(TableWriter):
+    """One collection, with a feature on each line."""
+
+    def _write(self, columns: Columns) -> None:
+        if not self._has_begun:
+            self._file, self._comma = self._create(), ""
+            self._file.write(b'{"type": "FeatureCollection", "features": [')
+        for feature in features(columns):
+            self._file.write(f"{self._comma}\n{json.dumps(feature, ensure_ascii=False)}".encode())
+            self._comma = ","
+
+    def _finish(self) -> None:
+        self._file.write(b"\n]}\n")
+        self._file.close()
+
+
+TABLE_WRITERS: dict[str, type[TableWriter]] = {
+    "csv": CsvWriter,
+    "parquet": ParquetWriter,
+    "zarr": ZarrWriter,
+    "geojson": GeoJsonWriter,
+}

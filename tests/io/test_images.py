@@ -13,7 +13,7 @@ import zarr
 from PIL import Image
 
 import flowvision as fv
-from flowvision.io.formats.tiff import TiffReader
+from flowvision.io.formats.tiff_reader import TiffReader
 from flowvision.io.images import find_images
 from flowvision.io.models.finding import find_models
 from tests.scenes import blobs, save

@@ -2,24 +2,46 @@
 
 from __future__ import annotations
 
+import functools
 import io
 import threading
-from contextlib import nullcontext
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
+from PIL import ExifTags, Image, UnidentifiedImageError
 
 from flowvision.engine.boxes import Box
 from flowvision.engine.errors import InputError
+from flowvision.engine.placement import Placement
 from flowvision.engine.rasters import Patch
 from flowvision.engine.sources import grey_patch
 from flowvision.engine.values import Array
 from flowvision.io.files import File
+from flowvision.io.formats.base import COLOURS, Page, check_planes, check_whole
+from flowvision.io.formats.calibration import from_resolution, from_world_file
+from flowvision.io.formats.turning import upright
 
-MOST_PIXELS = 2**30
-SIDEWAYS = (5, 6, 7, 8)
 _opening = threading.Lock()
+
+
+class WholeReader:
+    """Decodes on first use, and keeps the grey values. `decode` is told whether colours are wanted."""
+
+    def __init__(self, decode: Callable[[bool], Array], size: tuple[int, int], channel: int | None) -> None:
+        self.decode, self.channel, self._frame = decode, channel, Box(0, 0, *size)
+        self._decoded: Patch | None = None
+        self._decoding = threading.Lock()
+
+    def frame(self) -> Box:
+        return self._frame
+
+    def read(self, box: Box) -> Patch:
+        with self._decoding:
+            if self._decoded is None:
+                samples = self.decode(self.channel is not None)
+                self._decoded = grey_patch(samples, self._frame, channel=self.channel)
+        return self._decoded.crop(box)
 
 
 def _open(opened: Any) -> Image.Image:
@@ -27,56 +49,78 @@ def _open(opened: Any) -> Image.Image:
     with _opening:
         limit, Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS, None
         try:
-            picture = Image.open(opened)
+            return Image.open(opened)
         except UnidentifiedImageError:
             raise InputError("not an image in any known format") from None
         finally:
             Image.MAX_IMAGE_PIXELS = limit
-    if picture.width * picture.height > MOST_PIXELS:
-        raise InputError(
-            f"{picture.width} x {picture.height} is too large to decode whole; save it as a tiled TIFF"
-        )
-    return picture
 
 
-class PhotoReader:
-    def __init__(self, file: File, content: bytes | None = None) -> None:
-        """`content` is the whole file, if that has been read already."""
-        self.file = file
-        self._decoded: Patch | None = None
-        self._decoding = threading.Lock()
-        with file.open() if content is None else nullcontext(io.BytesIO(content)) as opened:
-            picture = _open(opened)
-            # The further frames of a camera's MPO file are previews.
-            if picture.format != "MPO" and getattr(picture, "is_animated", False):
-                raise InputError("the file holds several frames; save each as an image of its own")
-            # The base class reads only the header, where a PNG's own method would decode all pixels.
-            self._orientation = Image.Image.getexif(picture).get(ExifTags.Base.Orientation, 1)
-        is_sideways = (
-            self._orientation in SIDEWAYS and picture.format != "TIFF"
-        )  # Its size is turned already.
-        self.frame = Box(0, 0, *(picture.size[::-1] if is_sideways else picture.size))
-        self._picture = None if content is None else picture
+def open_pages(file: File, opened: Any) -> list[Page]:
+    picture = _open(opened)
+    size, is_colour = picture.size, Image.getmodebase(picture.mode) != "L"
+    check_whole("a picture", *size, 8 if is_colour and _is_deep(picture) else 4)
+    # The base class reads only the header, where a PNG's own method would decode all pixels.
+    exif = Image.Image.getexif(picture)
+    placement = from_world_file(file) or _scanned_size(picture, exif)
+    # The further frames of a camera's MPO file are previews.
+    check_planes(frames := 1 if picture.format == "MPO" else getattr(picture, "n_frames", 1))
+    spare = [picture] if frames == 1 and isinstance(opened, io.BytesIO) else []
 
-    def read(self, box: Box) -> Patch:
-        with self._decoding:
-            if self._decoded is None:
-                with self.file.open() if self._picture is None else nullcontext() as opened:
-                    picture, self._picture = self._picture or _open(opened), None
-                    self._decoded = grey_patch(self._decode(picture), self.frame)
-        return self._decoded.crop(box)
+    def open_frame(number: int, level: int, channel: int | None) -> WholeReader:
+        decode = functools.partial(decode_frame, file, number, spare=spare)
+        return WholeReader(decode, size, channel if is_colour else None)
 
-    def _decode(self, picture: Any) -> Array:
-        if picture.format == "PNG" and ";16" in picture.tile[0].args and self._orientation == 1:
-            import imagecodecs
+    channels, orientation = COLOURS if is_colour else ("",), exif.get(ExifTags.Base.Orientation)
+    return [
+        upright(Page(functools.partial(open_frame, k), channels, is_colour, placement), orientation, *size)
+        for k in range(frames)
+    ]
 
-            # Pillow would cut 16-bit colour down to 8 bits.
-            picture.fp.seek(0)
-            return np.asarray(imagecodecs.png_decode(picture.fp.read()))
-        if self._orientation != 1:
-            ImageOps.exif_transpose(picture, in_place=True)
-        if picture.mode[0] in "IF":
-            return np.asarray(picture, np.uint16 if (picture.format, picture.mode) == ("PPM", "I") else None)
-        return np.asarray(
-            picture.convert("RGBA").convert("LA") if picture.has_transparency_data else picture.convert("L")
-        )
+
+def _scanned_size(picture: Image.Image, exif: Image.Exif) -> Placement | None:
+    """A camera's dots per inch say nothing of the scene. Pillow makes some up for any JPEG with EXIF."""
+    if "dpi" not in picture.info or ExifTags.Base.ExposureTime in exif.get_ifd(ExifTags.IFD.Exif):
+        return None
+    return from_resolution(*map(float, picture.info["dpi"]))
+
+
+def _is_deep(picture: Any) -> bool:
+    """Whether Pillow might change the values, as it cuts 16-bit colour down to 8 bits."""
+    if picture.format == "PNG":
+        return ";16" in picture.tile[0].args
+    if picture.format == "PPM":
+        return picture.mode != "F" and isinstance(args := picture.tile[0].args, tuple) and args[-1] > 255
+    return picture.format == "JPEG2000" and picture.mode in ("L", "I;16", "LA", "RGB", "RGBA")
+
+
+def decode_frame(file: File, number: int, wants_colours: bool, spare: list[Any] | None = None) -> Array:
+    """`spare` may hold the file, opened already. It can be used once."""
+    with _opening:
+        picture = spare.pop() if spare else None
+    picture = picture or _open(io.BytesIO(file.content()))
+    if number:
+        picture.seek(number)
+    elif _is_deep(picture):
+        return _decode_deep(picture, picture.fp.getvalue())
+    if picture.mode[0] in "IF":
+        return np.asarray(picture, np.uint16 if (picture.format, picture.mode) == ("PPM", "I") else None)
+    if picture.has_transparency_data:
+        picture = picture.convert("RGBA")
+        return np.asarray(picture if wants_colours else picture.convert("LA"))
+    # Pillow has no direct way from some colour spaces to grey.
+    picture = picture.convert("RGB") if wants_colours or picture.mode == "LAB" else picture
+    return np.asarray(picture if wants_colours or picture.mode == "L" else picture.convert("L"))
+
+
+def _decode_deep(picture: Any, content: bytes) -> Array:
+    import imagecodecs
+
+    if picture.format == "PNG":
+        return np.asarray(imagecodecs.png_decode(content))
+    if picture.format == "JPEG2000":
+        return np.asarray(imagecodecs.jpeg2k_decode(content))
+    shape, tile = (picture.height, picture.width, len(picture.getbands())), picture.tile[0]
+    if tile.codec_name == "ppm_plain":
+        return np.array(content[tile.offset :].split(), np.uint16).reshape(shape)
+    return np.frombuffer(content, ">u2", np.prod(shape), tile.offset).reshape(shape)

@@ -8,12 +8,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.lib import format as npy
 
-from flowvision.engine.boxes import Box
 from flowvision.engine.errors import InputError
-from flowvision.engine.rasters import Patch
-from flowvision.engine.sources import grey_patch, image_frame
 from flowvision.engine.values import Array
 from flowvision.io.files import File
+from flowvision.io.formats.arrays import array_pages
+from flowvision.io.formats.base import Page
 
 
 class RawArray(NamedTuple):
@@ -22,37 +21,49 @@ class RawArray(NamedTuple):
     shape: tuple[int, ...]
     dtype: np.dtype[Any]
 
+    @property
+    def row_bytes(self) -> int:
+        return math.prod(self.shape[1:]) * self.dtype.itemsize
+
+    def check_length(self, rows: int) -> None:
+        if self.file.filesystem.size(self.file.path) < self.offset + rows * self.row_bytes:
+            raise InputError("the file is cut short")
+
     def window(self, rows: slice, columns: slice) -> Array:
         """Only these rows are mapped, and only for a moment, so they never add up in memory."""
-        row_bytes = math.prod(self.shape[1:]) * self.dtype.itemsize
-        start, shape = self.offset + rows.start * row_bytes, (rows.stop - rows.start, *self.shape[1:])
-        end = start + shape[0] * row_bytes
-        if self.file.filesystem.size(self.file.path) < end:
-            raise InputError("the file is cut short")
+        self.check_length(rows.stop)
+        start, shape = self.offset + rows.start * self.row_bytes, (rows.stop - rows.start, *self.shape[1:])
+        end = start + shape[0] * self.row_bytes
         if self.file.is_local:
             return np.array(np.memmap(self.file.path, self.dtype, "r", start, shape)[:, columns])
         data = self.file.filesystem.cat_file(self.file.path, start=start, end=end)
         return np.frombuffer(data, self.dtype).reshape(shape)[:, columns].copy()
 
 
-class NpyReader:
-    def __init__(self, file: File) -> None:
-        with file.open() as opened:
-            read_header = (
-                npy.read_array_header_1_0 if npy.read_magic(opened) == (1, 0) else npy.read_array_header_2_0
-            )
-            shape, self._is_fortran, dtype = read_header(opened)
-            self._raw = RawArray(file, opened.tell(), shape, dtype)
-        self.frame = image_frame(shape, dtype, "the array")
+class NpyArray:
+    """Takes whole numbers for its leading axes, and then slices of rows and columns."""
 
-    def read(self, box: Box) -> Patch:
-        rows, columns = box.within(self.frame)
-        if not self._is_fortran:
-            return grey_patch(self._raw.window(rows, columns), box)
-        height, width = self.frame.shape
-        plane = self._raw._replace(shape=(width, height))
-        starts = (
-            plane.offset + np.arange(math.prod(self._raw.shape[2:])) * self.frame.area * plane.dtype.itemsize
-        )
-        planes = [plane._replace(offset=int(start)).window(columns, rows).T for start in starts]
-        return grey_patch(np.stack(planes, axis=-1), box)
+    def __init__(self, raw: RawArray, is_fortran: bool) -> None:
+        self.raw, self.is_fortran, self.shape, self.dtype = raw, is_fortran, raw.shape, raw.dtype
+
+    def __getitem__(self, index: tuple[Any, ...]) -> Array:
+        page = [each for each in index if not isinstance(each, slice)]
+        (rows, columns), shape = index[len(page) :][:2], self.shape[len(page) :]
+        if not self.is_fortran:
+            before = int(np.ravel_multi_index(page, self.shape[: len(page)])) if page else 0
+            offset = self.raw.offset + before * math.prod(shape) * self.dtype.itemsize
+            return self.raw._replace(offset=offset, shape=shape).window(rows, columns)
+        # The axes are stored in reverse, so each channel is a transposed image with all its pages innermost.
+        plane = self.raw._replace(shape=self.shape[: len(page) + 2][::-1])
+        step = plane.shape[0] * plane.row_bytes
+        channels = [plane._replace(offset=plane.offset + k * step) for k in range(math.prod(shape[2:]))]
+        return np.stack([each.window(columns, rows).T[tuple(page)] for each in channels], axis=-1)
+
+
+def open_pages(file: File, opened: Any) -> list[Page]:
+    read_header = npy.read_array_header_1_0 if npy.read_magic(opened) == (1, 0) else npy.read_array_header_2_0
+    shape, is_fortran, dtype = read_header(opened)
+    raw = RawArray(file, opened.tell(), shape, dtype)
+    pages = array_pages([NpyArray(raw, is_fortran)])
+    raw.check_length(shape[0])
+    return pages

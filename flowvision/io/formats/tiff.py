@@ -1,140 +1,138 @@
-"""TIFF in any layout, a window at a time. Of a pyramid, the full-size level is read."""
+"""Sorting a TIFF's directories into pages, channels, pyramid levels and masks."""
 
 from __future__ import annotations
 
-import threading
-from concurrent.futures import Future
+import functools
+import itertools
+import math
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import tifffile
-from tifffile import EXTRASAMPLE, PHOTOMETRIC
+from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC
 
-from flowvision.engine.boxes import Box
 from flowvision.engine.errors import InputError
-from flowvision.engine.rasters import Patch
-from flowvision.engine.sources import grey_patch, image_frame
-from flowvision.engine.values import Array
+from flowvision.engine.placement import reduction
 from flowvision.io.files import File
-from flowvision.io.formats.base import Reader
-from flowvision.io.formats.photo import PhotoReader
-from flowvision.io.formats.raw import RawArray
+from flowvision.io.formats.base import COLOURS, Page, Reader, check_planes, check_whole
+from flowvision.io.formats.photo import WholeReader, decode_frame
+from flowvision.io.formats.tiff_reader import Directory, TiffReader
+from flowvision.io.formats.tiff_tags import Notes, read_notes
+from flowvision.io.formats.turning import upright
 
-BAND_ROWS = 128  # Strips are decoded and kept in bands of at least this height.
-KEPT_TILE_PIXELS = 2**25
-
-
-def open_tiff(file: File) -> Reader:
-    with file.open() as opened, tifffile.TiffFile(opened) as tiff:
-        if not tiff.series:
-            raise InputError("the TIFF holds no image")
-        page = tiff.series[0].keyframe
-        others = [each for each in tiff.series[1:] if each.kind != "svs" and not each.keyframe.is_reduced]
-        if (pages := tiff.series[0].size // page.size * page.imagedepth + len(others)) > 1:
-            raise InputError(f"the TIFF holds {pages} pages or channels; save each as an image of its own")
-        is_direct = page.photometric <= PHOTOMETRIC.PALETTE or page.compression == tifffile.COMPRESSION.JPEG
-        # Pillow turns a rotated scan upright and converts the rarer colour spaces.
-        return TiffReader(file, page) if is_direct and page.tags.valueof(274, 1) == 1 else PhotoReader(file)
+# A slide's photographs of itself and of its label, which are not what was scanned.
+ASSOCIATED = ("Label", "Macro", "Overview", "Thumbnail")
+NARROWEST_PAGE = 17
+Levels = list[list[Directory]]  # One page: at each level, the directories that hold its channels.
 
 
-class TiffReader:
-    def __init__(self, file: File, page: Any) -> None:
-        self.file, self.page = file, page
-        self.planes, _, height, width, samples = page.shaped
-        self.frame = image_frame((height, width), page.dtype, "the TIFF")
-        has_alpha = any(extra != EXTRASAMPLE.UNSPECIFIED for extra in page.extrasamples[:1])
-        colours = (
-            1
-            if page.photometric in (PHOTOMETRIC.MINISWHITE, PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.PALETTE)
-            else 3
+def open_pages(file: File, opened: Any) -> list[Page]:
+    # The other files of an OME set are inputs of their own.
+    with tifffile.TiffFile(opened, _multifile=False) as tiff:
+        if not tiff.pages:
+            return []
+        check_planes(len(tiff.pages))
+        if not _is_described(tiff):
+            return [_page(file, each, read_notes(file, each[0][0].key)) for each in _loose_pages(tiff)]
+        pages = []
+        for number, series in enumerate(tiff.series):
+            if series.kind in ("ome", "shaped") or series.name not in ASSOCIATED:
+                notes, levels = read_notes(file, series.keyframe, number), map(_stack, series.levels)
+                pages += [_page(file, list(each), notes) for each in zip(*levels, strict=False)]
+        return pages
+
+
+def _is_described(tiff: Any) -> bool:
+    """Whether the file says how its directories belong together. GDAL copies such notes blindly."""
+    following = [tiff.pages.get(number) for number in range(1, min(len(tiff.pages), 3))]
+    if any(each.is_mask or (each.is_reduced and tiff.is_shaped) for each in following):
+        return False
+    series = tiff.series
+    is_whole = all(None not in each.pages for each in series if each.kind == "ome")
+    return bool(series) and series[0].kind not in ("generic", "uniform") and is_whole
+
+
+def _loose_pages(tiff: Any) -> list[Levels]:
+    """In the file's order. Only what is marked as a reduced copy or a mask is no page of its own."""
+    pages: list[Levels] = []
+    previews: list[Levels] = []
+    masks: list[tuple[Levels, Directory]] = []
+    for top in map(tiff.pages.get, range(len(tiff.pages))):
+        for directory in map(Directory, [top, *(each.aspage() for each in top.pages or ())]):
+            if directory.key.is_mask and pages:
+                masks.append((pages[-1], directory))
+            elif directory.key.is_reduced and not pages:
+                previews.append([[directory]])
+            elif directory.key.is_reduced and directory.size < pages[-1][0][0].size:
+                pages[-1].append([directory])
+            else:
+                pages.append([[directory]])
+    for levels, mask in masks:
+        for (directory,) in levels:
+            directory.mask = mask if mask.size == directory.size else directory.mask
+    return [sorted(levels, key=lambda each: -each[0].size[0]) for levels in pages or previews]
+
+
+def _stack(series: Any) -> list[list[Directory]]:
+    """The directories of each page. Every axis but the channels' counts pages, the last one fastest."""
+    key = series.keyframe
+    check_planes(count := series.size // key.size)
+    if series.kind == "shaped" and key.imagewidth < min(NARROWEST_PAGE, count):
+        raise InputError(
+            f"an array of shape {series.shape} was saved as {count} pages of {key.imagewidth} x "
+            f"{key.imagelength}; save it with planarconfig='contig' if its last axis holds channels"
         )
-        if page.samplesperpixel > colours + 1 or (colours == 1 and page.samplesperpixel > 1 + has_alpha):
-            raise InputError(
-                f"the TIFF holds {page.samplesperpixel} channels; save each as an image of its own"
-            )
-        self.channels = colours + has_alpha
-        self.raw: list[RawArray] = []
-        if page.is_final:
-            dtype = page.dtype.newbyteorder(page.parent.byteorder)
-            starts = (
-                page.dataoffsets[0] + plane * page.nbytes // self.planes for plane in range(self.planes)
-            )
-            self.raw = [RawArray(file, start, (height, width, samples), dtype) for start in starts]
-        # These are read from the file on first use, and it is about to close.
-        self.decode, self.colormap = page.decode, page.colormap
-        self.no_data = page.nodata if "GDAL_NODATA" in page.tags else None
-        self.segment = (
-            (page.tilelength, page.tilewidth) if page.is_tiled else (min(page.rowsperstrip, height), width)
-        )
-        self.block = (self.segment[0] * -(-BAND_ROWS // self.segment[0]), self.segment[1])
-        self._blocks: dict[tuple[int, int], Future[Patch]] = {}
-        self._lock = threading.Lock()
+    if (start := series.dataoffset) is not None:
+        directories = [Directory(key, start + number * key.nbytes) for number in range(count)]
+    else:
+        directories = [Directory(page) for page in series]
+    leading = next((n for n in range(series.ndim) if math.prod(series.shape[:n]) == count), 0)
+    if (axis := series.axes.find("C", 0, leading)) < 0:
+        return [[each] for each in directories]
+    order = np.moveaxis(np.arange(count).reshape(series.shape[:leading]), axis, -1)
+    return [[directories[number] for number in page] for page in order.reshape(-1, series.shape[axis])]
 
-    def read(self, box: Box) -> Patch:
-        if self.raw:
-            planes = [plane.window(*box.within(self.frame)) for plane in self.raw]
-            return self._grey(planes[0] if len(planes) == 1 else np.concatenate(planes, axis=2), box)
-        height, width = self.block
-        tops, lefts = (
-            range(box.top // height * height, box.bottom, height),
-            range(box.left // width * width, box.right, width),
-        )
-        # Tiles that lie side by side need the same strips, so two rows of tiles' worth are kept.
-        kept_pixels = 2 * (len(tops) + 1) * height * self.frame.right
-        kept = (min(kept_pixels, KEPT_TILE_PIXELS) if self.page.is_tiled else kept_pixels) // (height * width)
-        blocks = [self._claim((top, left), kept) for top in tops for left in lefts]
-        return Patch.assemble([block.result() for block in blocks], box)
 
-    def _claim(self, corner: tuple[int, int], kept: int) -> Future[Patch]:
-        """Decode a block, unless another thread has or is doing so."""
-        mine: Future[Patch] = Future()
-        with self._lock:
-            block = self._blocks[corner] = self._blocks.pop(corner, mine)
-            while len(self._blocks) > max(kept, 1):
-                del self._blocks[next(iter(self._blocks))]
-        if block is mine:
-            try:
-                mine.set_result(self._decode_block(*corner))
-            except BaseException as error:
-                mine.set_exception(error)
-                raise
-        return block
+def _page(file: File, levels: Levels, notes: Notes) -> Page:
+    key, (width, height) = levels[0][0].key, levels[0][0].size
+    if key.imagedepth > 1:
+        raise InputError("the TIFF holds a volume in one directory; save it as a stack of pages")
+    is_jpeg = (key.photometric, key.compression) == (PHOTOMETRIC.YCBCR, COMPRESSION.JPEG)
+    if not (key.photometric <= PHOTOMETRIC.PALETTE or is_jpeg):
+        return _converted_page(file, levels[0][0], notes)
+    colours = 3 if key.photometric in (PHOTOMETRIC.RGB, PHOTOMETRIC.YCBCR) else 1
+    kinds = enumerate(key.extrasamples, key.samplesperpixel - len(key.extrasamples))
+    alpha = [sample for sample, kind in kinds if kind != EXTRASAMPLE.UNSPECIFIED][:1]
+    data = [sample for sample in range(key.samplesperpixel) if sample not in alpha]
+    is_colour = (colours == 3 or key.photometric == PHOTOMETRIC.PALETTE) and len(levels[0]) == 1
+    # Each channel's directory and sample. A palette's three colours all come from the first.
+    places = list(itertools.product(range(len(levels[0])), data))
+    places[:colours] = places[:1] * 3 if is_colour and colours == 1 else places[:colours]
 
-    def _decode_block(self, top: int, left: int) -> Patch:
-        box = Box(left, top, left + self.block[1], top + self.block[0]).clip(self.frame)
-        page, (height, width) = self.page, self.segment
-        rows, columns = -(-self.frame.bottom // height), -(-self.frame.right // width)
-        pixels = np.full((self.planes, *box.shape, page.shaped[4]), self.no_data or 0, page.dtype)
-        with self.file.filesystem.open(self.file.path, "rb", cache_type="none") as opened:
-            for plane in range(self.planes):
-                for y in range(top, box.bottom, height):
-                    index = (plane * rows + y // height) * columns + left // width
-                    if page.databytecounts[index]:
-                        opened.seek(page.dataoffsets[index])
-                        if len(data := opened.read(page.databytecounts[index])) < page.databytecounts[index]:
-                            raise InputError("the file is cut short")
-                        decoded = self.decode(
-                            data, index, jpegtables=page.jpegtables, jpegheader=page.jpegheader
-                        )[0][0]
-                        pixels[plane, y - top : y - top + height] = decoded[: box.bottom - y, : box.shape[1]]
-        return self._grey(np.moveaxis(pixels, 0, 2).reshape(*box.shape, -1), box)
+    def open_channel(level: int, channel: int | None) -> Reader:
+        number, sample = places[channel or 0]
+        directory = levels[level][number]
+        if is_colour and (channel or 0) < 3:
+            return TiffReader(file, directory, [*range(colours), *alpha], channel)
+        return TiffReader(file, directory, [sample, *alpha])
 
-    def _grey(self, pixels: Array, box: Box) -> Patch:
-        page, pixels = self.page, pixels[..., : self.channels]
-        valid = None if self.no_data is None else (pixels != self.no_data).any(axis=2)
-        if page.photometric == PHOTOMETRIC.PALETTE:
-            colours = self.colormap.T >> 8 if self.colormap.max() > 255 else self.colormap.T
-            return grey_patch(colours.astype(np.uint8)[pixels[..., 0].astype(np.intp)], box, valid)
-        if page.bitspersample < 8:
-            pixels = pixels.astype(np.uint8) * np.uint8(255 // (2**page.bitspersample - 1))
-        patch = grey_patch(pixels, box, valid)
-        if page.photometric != PHOTOMETRIC.MINISWHITE:
-            return patch
-        white = (
-            2 ** max(page.bitspersample, 8) - 1
-            if pixels.dtype.kind == "u"
-            else -1
-            if pixels.dtype.kind == "i"
-            else 1
-        )
-        return Patch(white - patch.pixels, box, patch.valid, patch.alpha)
+    names = list(notes.channels) if len(notes.channels) == len(places) else [""] * len(places)
+    names[: 3 * is_colour] = COLOURS[: 3 * is_colour]
+    # A thumbnail may be coded quite differently.
+    levels = [each for each in levels if each[0].key.samplesperpixel == key.samplesperpixel]
+    scales = tuple(reduction(width / each[0].size[0], height / each[0].size[1]) for each in levels)
+    page = Page(open_channel, tuple(names), is_colour, notes.placement, scales)
+    return upright(page, notes.orientation, width, height)
+
+
+def _converted_page(file: File, directory: Directory, notes: Notes) -> Page:
+    """Pillow converts the rarer colour spaces, and turns them upright by itself."""
+    size = directory.size[::-1] if notes.orientation > 4 else directory.size
+
+    def open_channel(level: int, channel: int | None) -> Reader:
+        check_whole("a picture", *size, 4)
+        return WholeReader(functools.partial(decode_frame, file, directory.number), size, channel)
+
+    page = Page(open_channel, COLOURS, True, notes.placement)
+    return replace(upright(page, notes.orientation, *directory.size), open=open_channel)

@@ -13,12 +13,16 @@ from flowvision.engine.lazy import Input, Lazy
 from flowvision.engine.rasters import Template
 from flowvision.engine.sources import ArraySource, Source
 from flowvision.io.formats import SUFFIXES
-from flowvision.io.images import ImageFile, as_entries, find_source, short_names, sources_in
+from flowvision.io.image_file import ImageFile
+from flowvision.io.images import as_entries, find_source, identity, short_names, sources_in
 from flowvision.io.models.drawing_file import DRAWING_SUFFIXES, DrawingFile
 from flowvision.io.models.model import Model, check_keys
 from flowvision.io.models.model_set import read_model_set
 from flowvision.io.models.source import ModelSource
 from flowvision.vision.matching.controls import ModelSettings
+
+# A PDF among the models is their data sheet, unless it is named.
+MODEL_SUFFIXES = (*(each for each in SUFFIXES if each != ".pdf"), *DRAWING_SUFFIXES)
 
 
 def read_models(models: Any) -> Lazy:
@@ -40,7 +44,7 @@ def find_models(given: Any) -> tuple[Source, ...]:
                 named += _members(os.path.expanduser(each))
                 continue
             for source in _sources(each, array_name):
-                url = getattr(getattr(source, "source", None), "url", None)
+                url = identity(getattr(source, "source", None))
                 unnamed.setdefault(url if isinstance(each, str | os.PathLike) else len(unnamed), source)
     for name, source in zip(short_names(list(unnamed.values())), unnamed.values(), strict=True):
         source.name = name
@@ -84,7 +88,7 @@ def _sources(given: Any, array_name: str) -> list[Source]:
     model = given if isinstance(given, Model) else Model(given)
     mask = None if model.mask is None else find_source(model.mask)
     found: list[Source] = []
-    for source in sources_in(model.source, array_name, (*SUFFIXES, *DRAWING_SUFFIXES)):
+    for source in sources_in(model.source, array_name, MODEL_SUFFIXES):
         settings = model.settings
         if isinstance(source, ArraySource) and source.settings:
             settings = check_keys(ModelSettings, source.settings) | settings

@@ -13,6 +13,7 @@ from flowvision.engine.rasters import Image
 from flowvision.engine.tables import ANCHOR, Table
 from flowvision.engine.values import Array, read_only
 from flowvision.vision.maths.jit import inlined, kernel, trailing_zeros
+from flowvision.vision.pixels.colour import colour_gradient
 from flowvision.vision.pixels.pyramid import WHITE, Level, grey_levels
 
 SUBPIXEL = 2.0**-12
@@ -68,12 +69,35 @@ def detect_edges(
     low: Annotated[
         float, param("The least contrast of an edge point, as a share of the value range", gt=0)
     ] = 0.03,
+    colour: Annotated[bool, param("Also find edges between colours of equal brightness")] = False,
 ) -> EdgePoints:
     """Find the points where the gradient peaks across an edge, to a fraction of a pixel.
 
-    No point arises from the image border or from invalid pixels.
+    No point arises from the image border or from invalid pixels. `colour` needs the image as it was read,
+    since what a node makes is grey.
     """
-    return EdgePoints(find_edge_points(grey_levels(image), sigma, low))
+    level = grey_levels(image)
+    if colour and level.grey.size and (colours := image.colours()):
+        return EdgePoints(_colour_points(image, colours, _gaussian_taps(sigma), low))
+    return EdgePoints(find_edge_points(level, sigma, low))
+
+
+def _step_response(taps: Array) -> np.float32:
+    return np.float32(WHITE * (taps[0] + taps[1]))
+
+
+def _colour_points(image: Image, colours: list[Array], taps: Array, low: float) -> Array:
+    black, white = image.value_range
+    across, down = np.empty((2, len(colours), *image.shape), np.float32)
+    for channel, pixels in enumerate(colours):
+        grey = (np.subtract(pixels, black, dtype=float) / ((white - black) / WHITE)).astype(np.float32)
+        if image.valid is not None:
+            grey[~image.valid] = np.nan
+        _gradients(read_only(grey), taps, across[channel], down[channel])
+    gx, gy = colour_gradient(across, down)
+    power = np.pad(gx * gx + gy * gy, 1, constant_values=np.nan)
+    response, (left, top, _, _) = _step_response(taps), image.box
+    return read_only(_ridge_points(power, gx, gy, left, top, response, np.float32(low)).copy())
 
 
 def find_edge_points(level: Level, sigma: float, low: float) -> Array:
@@ -81,10 +105,9 @@ def find_edge_points(level: Level, sigma: float, low: float) -> Array:
     if not level.grey.size:
         return read_only(np.empty(0, POINT))
     taps = _gaussian_taps(sigma)
-    step_response = np.float32(WHITE * (taps[0] + taps[1]))
     room = np.empty(level.grey.size // 6 + level.grey.shape[1], POINT)
     return read_only(
-        _find_points(level.grey, level.left, level.top, taps, step_response, np.float32(low), room)
+        _find_points(level.grey, level.left, level.top, taps, _step_response(taps), np.float32(low), room)
     )
 
 
@@ -119,6 +142,32 @@ def _find_points(
                     larger[index] = points[index]
                 points = larger
             count += _emit_peaks(rows, peaks.view(np.uint64), left, top + row, step_response, points[count:])
+    return points[:count]
+
+
+@kernel
+def _gradients(grey: Array, taps: Array, across: Array, down: Array) -> None:
+    height, width = grey.shape
+    padded, power = np.empty(width + 2 * len(taps), np.float32), np.empty(width + 2, np.float32)
+    smooth = np.empty((height, width + 2), np.float32)
+    for y in range(height):
+        _smooth_row(grey, y, taps, padded, smooth[y])
+    for y in range(height):
+        above, below = smooth[max(y - 1, 0)], smooth[min(y + 1, height - 1)]
+        _differentiate(above, smooth[y], below, across[y], down[y], power)
+
+
+@kernel
+def _ridge_points(
+    power: Array, across: Array, down: Array, left: int, top: int, step_response: np.float32, low: np.float32
+) -> Array:
+    """`power` has a rim of NaN."""
+    points, count = np.empty(across.size, POINT), 0
+    peaks = np.zeros((across.shape[1] + 63) // 64 * 64, np.uint8)
+    for y in range(len(across)):
+        rows = power[y], power[y + 1], power[y + 2], across[y], down[y]
+        _mark_peaks(rows, (low * step_response) ** 2, peaks)
+        count += _emit_peaks(rows, peaks.view(np.uint64), left, top + y, step_response, points[count:])
     return points[:count]
 
 

@@ -77,8 +77,8 @@ def find_features(
     """Find edge points, corners and bends at some levels of the image's pyramid; level n is 2^n times
     smaller."""
     # A sensor of many bits shows faint edges clearly, though a scene may use little of its range.
-    if image.dtype.itemsize > 1:
-        (darkest, brightest), (black, white) = image.extremes, image.value_range
+    if image.dtype.itemsize > 1 and not image.survey.is_widened:
+        (darkest, brightest), (black, white) = image.survey.without_outliers(), image.value_range
         low *= min(max(DIM_SCENE * (brightest - darkest) / (white - black), 1 / 64), 1)
     return features_of(grey_levels(image), levels, low)
 

@@ -17,6 +17,7 @@ from flowvision.vision.maths.jit import kernel
 LARGE_TILE = 4096  # For nodes so quick that on a smaller tile the engine's share would show.
 FLOAT_BINS = 256
 MOST_INTEGER_BINS = 2**20
+OUTLIER_SPANS = 4  # A lone pixel nearer to the rest than this neither sways a level nor takes their bins.
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,12 +36,14 @@ def histogram(image: Image) -> Histogram:
     """Count the valid pixels by value.
 
     Integers get a bin each. Floats, and integers that span over a million values, get 256 equal bins
-    between the image's extremes.
+    between the image's extremes. A hot or dead pixel, far from all others, counts in the nearest bin.
     """
     pixels = image.pixels if image.valid is None else read_only(image.pixels[image.valid][None])
     if pixels.dtype == np.uint8:
         return Histogram(np.arange(256), _count_bytes(pixels))
-    low, high = image.extremes
+    low, high = image.survey.without_outliers(OUTLIER_SPANS)
+    if (low, high) != image.extremes:
+        pixels = read_only(pixels.clip(pixels.dtype.type(low), pixels.dtype.type(high)))
     if low >= high:
         return Histogram(np.array([low if low == high else 0.0]), np.array([pixels.size]))
     if pixels.dtype.kind != "f" and high - low < MOST_INTEGER_BINS:

@@ -33,6 +33,8 @@ def grey_levels(image: Image) -> Level:
         grey = (np.subtract(grey, low, dtype=exact) / ((high - low) / WHITE)).astype(np.float32, copy=False)
         if image.valid is not None:
             grey[~image.valid] = np.nan
+    elif grey[::64].max(initial=0) <= 1 and grey.any() and image.value_range[1] == 1:
+        grey = grey * np.uint8(WHITE)
     return Level(read_only(np.ascontiguousarray(grey)), image.box.left, image.box.top)
 
 
