@@ -16,7 +16,7 @@ import numpy as np
 from flowvision.delivery.crops import write_crops
 from flowvision.delivery.draft import MARKER, Draft
 from flowvision.delivery.expectations import Expectations
-from flowvision.delivery.rows import NodeRecord, blocks_of, labelled_columns, node_records
+from flowvision.delivery.rows import Blocks, NodeRecord, blocks_of, labelled_columns, node_records
 from flowvision.delivery.world import World
 from flowvision.engine.blueprint import IMAGES, Ref
 from flowvision.engine.errors import GraphError, StorageError, describe, unknown
@@ -218,7 +218,7 @@ class Folder:
     def _added(
         self,
         variant: Variant,
-        blocks: Iterable[Any],
+        blocks: Blocks,
         image: str | None,
         preview: Preview | None,
         stem: str = "all",
@@ -230,7 +230,7 @@ class Folder:
                 mesh = [*(mesh or ()), *mesh_lines(columns)]
             if isinstance(block, Crops):
                 columns = write_crops(block, columns, self.draft, _place(variant, stem))
-            self.writers[variant.output].add(columns)
+            self.writers[variant.output].add(columns, blocks.world.placement)
             self.rows[variant.output] += row_count(columns)
             if preview:
                 preview.add(variant.output, block, columns)

@@ -24,6 +24,8 @@ FORMAT_VERSION = 1
 MOST_BYTES = 2**20
 MOST_NODES = 2000  # With those of included graphs, counted each time.
 DEEPEST = 32  # Of graphs in graphs, and of values in values.
+# The parser's memory grows with the square of a dotted key's length.
+DEEP_KEY = re.compile(rf"""(\.[ \t]*+([\w-]++|"([^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+){{{DEEPEST}}}""")
 RASTER_KINDS: dict[str, InputKind] = {"Image": Image, "Mask": Mask, "Template": Template}
 
 # Finds a graph file by what a user wrote, from the folder of the file that names it.
@@ -71,8 +73,7 @@ def _parse(path: Path) -> _GraphFile:
         if path.stat().st_size > MOST_BYTES:
             raise GraphError(f"a graph file may have {MOST_BYTES >> 20} MB")
         text = path.read_text(encoding="utf-8-sig")
-        # The parser's memory grows with the square of a dotted key's length.
-        if re.search(rf"(\.[\w-]+){{{DEEPEST}}}", text) or _depth(content := tomllib.loads(text)) > DEEPEST:
+        if DEEP_KEY.search(text) or _depth(content := tomllib.loads(text)) > DEEPEST:
             raise RecursionError
     except RecursionError:
         raise GraphError(f"lists and tables may be nested {DEEPEST} deep") from None

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from flowvision.engine.errors import GraphError
+from flowvision.engine.placement import Placement
 from flowvision.engine.places import locate, zarr_store
 from flowvision.engine.values import Array
 from flowvision.io.formats import OUTPUT_ATTRIBUTE
@@ -59,7 +60,8 @@ class TableWriter(ABC):
         self._has_begun = False
         self._dtypes: dict[str, np.dtype[Any]] = {}
 
-    def add(self, columns: Columns) -> None:
+    def add(self, columns: Columns, placement: Placement | None = None) -> None:
+        """`placement` says where the pixels of these rows lie."""
         if (rows := row_count(columns)) or not self._blocks:
             self._blocks.append(columns)
         self._rows += rows
@@ -150,6 +152,15 @@ class ParquetWriter(ArrowWriter):
         )
 
 
+def consolidate(group: Any) -> None:
+    """Without this, xarray warns, and lists the store for the arrays."""
+    import zarr
+
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Consolidated metadata is currently not part")
+        zarr.consolidate_metadata(group.store)
+
+
 class ZarrWriter(TableWriter):
     """An array per column along the dimension `row`, as `xarray.open_zarr` expects."""
 
@@ -174,22 +185,25 @@ class ZarrWriter(TableWriter):
             self._arrays[name].append(column.astype(self._arrays[name].dtype))
 
     def _finish(self) -> None:
-        import zarr
-
-        # Without this, xarray warns, and lists the store for the columns.
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "Consolidated metadata is currently not part")
-            zarr.consolidate_metadata(self._group.store)
+        consolidate(self._group)
 
 
 class GeoJsonWriter(TableWriter):
     """One collection, with a feature on each line."""
 
+    _placement: Placement | None = None
+
+    def add(self, columns: Columns, placement: Placement | None = None) -> None:
+        if self._rows and placement != self._placement:
+            self._flush()
+        self._placement = placement
+        super().add(columns)
+
     def _write(self, columns: Columns) -> None:
         if not self._has_begun:
             self._file, self._comma = self._create(), ""
             self._file.write(b'{"type": "FeatureCollection", "features": [')
-        for feature in features(columns):
+        for feature in features(columns, self._placement):
             self._file.write(f"{self._comma}\n{json.dumps(feature, ensure_ascii=False)}".encode())
             self._comma = ","
 

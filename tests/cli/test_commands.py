@@ -160,6 +160,7 @@ def test_a_parameter_may_share_its_name_with_an_option(cli):
     assert json.loads(Path("out/run.json").read_text())["nodes"][0]["parameters"] == {
         "sigma": 1.5,
         "low": 0.2,
+        "colour": False,
     }
 
 

@@ -16,16 +16,8 @@ import flowvision as fv
 from flowvision.io.formats.tiff_reader import TiffReader
 from flowvision.io.images import find_images
 from flowvision.io.models.finding import find_models
-from tests.scenes import blobs, save
-
-GREY = blobs((300, 170))
-RGB = np.stack([GREY, GREY[::-1], GREY[:, ::-1]], axis=-1)
-LUMA = np.array(Image.fromarray(RGB).convert("L"))
-DEEP = GREY.astype(np.uint16) * 251
-
-
-def pixels(given, **options):
-    return fv.read(given).compute(**{"tile": 70} | options).values
+from tests.pictures import DEEP, GREY, LUMA, RGB, pixels
+from tests.scenes import save
 
 
 @pytest.mark.parametrize(
@@ -164,7 +156,6 @@ def test_folders_globs_and_names():
 def test_what_cannot_be_read_is_refused_with_the_cause():
     Path("text.png").write_text("hello")
     os.mkdir("empty")
-    tifffile.imwrite("stack.tif", np.stack([GREY] * 5))
     tifffile.imwrite("short.tif", GREY)
     os.truncate("short.tif", 20_000)
     causes = {
@@ -172,7 +163,6 @@ def test_what_cannot_be_read_is_refused_with_the_cause():
         "text.png": "not an image",
         "empty": "holds no images",
         "*.jpg": "no image matches",
-        "stack.tif": "5 pages",
         "short.tif": "cut short",
     }
     for given, cause in [

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import html
 import math
 import numbers
 import os
@@ -48,21 +49,26 @@ def given_size(given: Any) -> Placement:
     return placement
 
 
-def from_world_file(file: File) -> Placement | None:
-    """From the six numbers beside a map, and the coordinate system in a `.prj` or GDAL's notes."""
+def from_files_beside(file: File) -> Placement | None:
+    """From a map's world file, its `.prj`, and GDAL's notes in an `.aux.xml`."""
     if not file.is_local:
         return None
     stem, suffix = os.path.splitext(file.path)
     cased = str.upper if suffix.isupper() else str.lower
     endings = dict.fromkeys(map(cased, (f"{suffix[:2]}{suffix[-1:]}w", f"{suffix}w", ".wld")))
-    if not (path := next((stem + each for each in endings if os.path.isfile(stem + each)), None)):
+    path = next((stem + each for each in endings if os.path.isfile(stem + each)), None)
+    notes = dict(re.findall(r"<(SRS|GeoTransform)[^>]*>([^<]*)<", _text(f"{file.path}.aux.xml")))
+    if not path and "GeoTransform" not in notes:
         return None
+    crs = _text(stem + cased(".prj")) or html.unescape(notes.get("SRS", ""))
+    if not path:
+        c, a, b, f, d, e = map(float, notes["GeoTransform"].split(","))
+        return Placement.on_map((a, b, c, d, e, f), crs, from_corner=True)
     try:
         a, d, b, e, c, f = map(float, _text(path).replace(",", ".").split())
     except ValueError:
         raise InputError(f"its world file {os.path.basename(path)} does not hold six numbers") from None
-    notes = re.search(r"<SRS[^>]*>(.*?)</SRS>", _text(f"{file.path}.aux.xml"), re.DOTALL)
-    return Placement.on_map((a, b, c, d, e, f), _text(stem + cased(".prj")) or (notes[1] if notes else ""))
+    return Placement.on_map((a, b, c, d, e, f), crs)
 
 
 def _text(path: str) -> str:

@@ -19,7 +19,7 @@ from flowvision.engine.sources import grey_patch
 from flowvision.engine.values import Array
 from flowvision.io.files import File
 from flowvision.io.formats.base import COLOURS, Page, check_planes, check_whole
-from flowvision.io.formats.calibration import from_resolution, from_world_file
+from flowvision.io.formats.calibration import from_files_beside, from_resolution
 from flowvision.io.formats.turning import upright
 
 _opening = threading.Lock()
@@ -62,7 +62,7 @@ def open_pages(file: File, opened: Any) -> list[Page]:
     check_whole("a picture", *size, 8 if is_colour and _is_deep(picture) else 4)
     # The base class reads only the header, where a PNG's own method would decode all pixels.
     exif = Image.Image.getexif(picture)
-    placement = from_world_file(file) or _scanned_size(picture, exif)
+    placement = from_files_beside(file) or _scanned_size(picture, exif)
     # The further frames of a camera's MPO file are previews.
     check_planes(frames := 1 if picture.format == "MPO" else getattr(picture, "n_frames", 1))
     spare = [picture] if frames == 1 and isinstance(opened, io.BytesIO) else []

@@ -57,7 +57,8 @@ class NpyArray:
         plane = self.raw._replace(shape=self.shape[: len(page) + 2][::-1])
         step = plane.shape[0] * plane.row_bytes
         channels = [plane._replace(offset=plane.offset + k * step) for k in range(math.prod(shape[2:]))]
-        return np.stack([each.window(columns, rows).T[tuple(page)] for each in channels], axis=-1)
+        windows = [each.window(columns, rows).T[tuple(page)] for each in channels]
+        return np.stack(windows, axis=-1) if shape[2:] else windows[0]
 
 
 def open_pages(file: File, opened: Any) -> list[Page]:

@@ -11,7 +11,7 @@ from tifffile import RESUNIT
 
 from flowvision.engine.placement import Placement
 from flowvision.io.files import File
-from flowvision.io.formats.calibration import MM_PER_INCH, from_resolution, from_size, from_world_file
+from flowvision.io.formats.calibration import MM_PER_INCH, from_files_beside, from_resolution, from_size
 
 USER_DEFINED = 32767
 GEOGRAPHIC, PIXEL_IS_POINT = 2, 2
@@ -30,7 +30,7 @@ class Notes(NamedTuple):
 
 
 def read_notes(file: File, page: Any, series: int = 0) -> Notes:
-    tiff, placement = page.parent, _on_map(file, page) or from_world_file(file)
+    tiff, placement = page.parent, _on_map(file, page) or from_files_beside(file)
     bands = str(page.tags.valueof("GDAL_METADATA", ""))
     channels = re.findall(r'<Item name="DESCRIPTION" sample="\d+"[^>]*>([^<]*)<', bands)
     if tiff.is_ome:

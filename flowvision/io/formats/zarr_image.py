@@ -7,18 +7,42 @@ import itertools
 import math
 import struct
 from contextlib import suppress
+from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import zarr
 
 from flowvision.engine.errors import InputError
 from flowvision.engine.placement import IDENTITY, Placement, planar_names, short_unit
 from flowvision.engine.places import zarr_store
 from flowvision.engine.sources import CHANNEL_NAMES, no_data_of
+from flowvision.engine.values import Array
 from flowvision.io.files import File
 from flowvision.io.formats import OUTPUT_ATTRIBUTE
 from flowvision.io.formats.arrays import array_pages, channel_names
 from flowvision.io.formats.base import Page, check_whole
+
+
+@dataclass
+class Unpacked:
+    """Whole numbers that stand for floats, by the conventions of netCDF."""
+
+    array: Any
+    no_data: float | None
+    scale_factor: float = 1
+    add_offset: float = 0
+    dtype = np.dtype(float)
+
+    @property
+    def shape(self) -> Any:
+        return self.array.shape
+
+    def __getitem__(self, index: Any) -> Array:
+        packed = self.array[index]
+        return np.where(
+            packed == self.no_data, np.nan, packed.astype(float) * self.scale_factor + self.add_offset
+        )
 
 
 def open_pages(file: File) -> list[Page]:
@@ -70,9 +94,10 @@ def _array_pages(array: Any, group: Any) -> list[Page]:
     beside = {name: group[name] for name in wanted if group and name and name in group}
     labels = next((beside[name][...] for name in CHANNEL_NAMES if name in beside), ())
     placement = Placement.of_coordinates(beside, attributes) if planar_names(names) else None
-    return array_pages(
-        [_checked(array)], names, channel_names(labels), no_data_of(attributes), placement=placement
-    )
+    array, no_data = _checked(array), no_data_of(attributes)
+    if packing := {name: attributes[name] for name in ("scale_factor", "add_offset") if name in attributes}:
+        array, no_data = Unpacked(array, no_data, **packing), None
+    return array_pages([array], names, channel_names(labels), no_data, placement=placement)
 
 
 def _ome_pages(group: Any, ome: Any) -> list[Page]:

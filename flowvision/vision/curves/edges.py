@@ -14,7 +14,7 @@ from flowvision.engine.tables import ANCHOR, Table
 from flowvision.engine.values import Array, read_only
 from flowvision.vision.maths.jit import inlined, kernel, trailing_zeros
 from flowvision.vision.pixels.colour import colour_gradient
-from flowvision.vision.pixels.pyramid import WHITE, Level, grey_levels
+from flowvision.vision.pixels.pyramid import WHITE, Level, grey_levels, rescaled
 
 SUBPIXEL = 2.0**-12
 # A point lies (dx, dy) subpixels from its pixel. (gx, gy) points to the brighter side, and is as long as
@@ -87,13 +87,9 @@ def _step_response(taps: Array) -> np.float32:
 
 
 def _colour_points(image: Image, colours: list[Array], taps: Array, low: float) -> Array:
-    black, white = image.value_range
     across, down = np.empty((2, len(colours), *image.shape), np.float32)
     for channel, pixels in enumerate(colours):
-        grey = (np.subtract(pixels, black, dtype=float) / ((white - black) / WHITE)).astype(np.float32)
-        if image.valid is not None:
-            grey[~image.valid] = np.nan
-        _gradients(read_only(grey), taps, across[channel], down[channel])
+        _gradients(read_only(rescaled(pixels, image)), taps, across[channel], down[channel])
     gx, gy = colour_gradient(across, down)
     power = np.pad(gx * gx + gy * gy, 1, constant_values=np.nan)
     response, (left, top, _, _) = _step_response(taps), image.box

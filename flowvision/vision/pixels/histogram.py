@@ -41,7 +41,7 @@ def histogram(image: Image) -> Histogram:
     pixels = image.pixels if image.valid is None else read_only(image.pixels[image.valid][None])
     if pixels.dtype == np.uint8:
         return Histogram(np.arange(256), _count_bytes(pixels))
-    low, high = image.survey.without_outliers(OUTLIER_SPANS)
+    low, high = image.extremes if image.survey.is_widened else image.survey.without_outliers(OUTLIER_SPANS)
     if (low, high) != image.extremes:
         pixels = read_only(pixels.clip(pixels.dtype.type(low), pixels.dtype.type(high)))
     if low >= high:

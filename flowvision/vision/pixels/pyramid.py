@@ -28,14 +28,22 @@ def grey_levels(image: Image) -> Level:
     if image.valid is not None and not image.valid.any():
         grey = np.empty((0, 0), np.float32)
     elif grey.dtype != np.uint8 or image.valid is not None:
-        low, high = image.value_range
-        exact = np.promote_types(grey.dtype, np.float32)
-        grey = (np.subtract(grey, low, dtype=exact) / ((high - low) / WHITE)).astype(np.float32, copy=False)
-        if image.valid is not None:
-            grey[~image.valid] = np.nan
+        grey = rescaled(grey, image)
     elif grey[::64].max(initial=0) <= 1 and grey.any() and image.value_range[1] == 1:
         grey = grey * np.uint8(WHITE)
     return Level(read_only(np.ascontiguousarray(grey)), image.box.left, image.box.top)
+
+
+def rescaled(pixels: Array, image: Image) -> Array:
+    """An image's grey, or one of its colours, as floats from 0 to `WHITE` with NaN where it is invalid."""
+    low, high = image.value_range
+    above = np.subtract(pixels, low, dtype=np.promote_types(pixels.dtype, np.float32))
+    # Whole factors, as for 0 to 1 and for 16 bits, bring bytes back exactly.
+    scaled = above * WHITE if high - low == 1 else above / ((high - low) / WHITE)
+    grey: Array = scaled.astype(np.float32, copy=False)
+    if image.valid is not None:
+        grey[~image.valid] = np.nan
+    return grey
 
 
 def as_floats(level: Level) -> Level:
