@@ -135,6 +135,14 @@ class Blueprint:
         names = [name for name in self.inputs if self.axes[name] == IMAGES]
         return min(names, key=lambda name: (name != IMAGES, self.inputs[name].kind is Mask), default=None)
 
+    @functools.cached_property
+    def depths(self) -> dict[str, int]:
+        """The number of steps in the longest chain that ends in each input or step."""
+        depths = dict.fromkeys(self.inputs, 0)
+        for name, step in self.steps.items():
+            depths[name] = 1 + max((depths[ref.name] for ref in step.wires.values()), default=0)
+        return depths
+
     def needed(self, refs: Iterable[Ref]) -> list[str]:
         """The inputs and steps that these values depend on, in running order."""
         wanted = {ref.name for ref in refs}

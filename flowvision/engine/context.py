@@ -17,6 +17,9 @@ def code_digest(step: Step) -> str:
     return package_digest() if step.node.is_built_in else digest(package_digest(), fingerprint(step.node))
 
 
+LONGEST_FUSION = 64  # Fused steps call each other, and Python's stack is short.
+
+
 def recipe_digest(step: Step) -> str:
     """All that decides a step's result besides its inputs."""
     return digest(step.node.op, code_digest(step), fingerprint(sorted(step.values.items())))
@@ -76,6 +79,8 @@ class Context:
         """Whether a step of a large image is computed inside the tasks that use it."""
         split = step.node.split
         if not isinstance(split, Local) or split.shards or self.is_cached(step):
+            return False
+        if not self.blueprint.depths[step.name] % LONGEST_FUSION:
             return False
         if all(self.blueprint.is_raster(Ref(step.name, index)) for index in range(len(step.node.outputs))):
             return not step.node.store or self._uses[step.name] == 1

@@ -39,7 +39,7 @@ from flowvision.engine.store import RECORD, Store
 from flowvision.engine.task import Tally, extremes_name
 
 SCRATCH_PREFIX = "flowvision-scratch-"
-LONGEST_CHAIN = 100  # Values are pulled through a graph by recursion.
+LONGEST_CHAIN = 300  # Values are pulled through a graph by recursion.
 LARGEST_BATCH = 8
 LARGEST_MODEL_BATCH = 64
 LARGEST_BATCHED_PIXELS = 2**24
@@ -54,7 +54,11 @@ class Run:
         self.blueprint, self.sources, self.options, self.memo = blueprint, sources, options, memo
         self.needed = blueprint.needed(blueprint.outputs.values())
         self.steps = [blueprint.steps[name] for name in self.needed if name in blueprint.steps]
-        _check_depth(self.steps)
+        for name in self.needed:
+            if blueprint.depths[name] > LONGEST_CHAIN:
+                raise GraphError(
+                    f"node '{name}' ends a chain of over {LONGEST_CHAIN} nodes; repeat steps inside one node"
+                )
         self.tally: Tally = Counter()
         self.items = pair_inputs(
             blueprint, {name: sources.get(name) for name in self.needed if name in blueprint.inputs}
@@ -316,16 +320,6 @@ class Run:
             yield attempt
         finally:
             evaluation.close([] if attempt.error else needed)
-
-
-def _check_depth(steps: list[Step]) -> None:
-    depths: dict[str, int] = {}
-    for step in steps:
-        depths[step.name] = 1 + max((depths.get(ref.name, 0) for ref in step.wires.values()), default=0)
-        if depths[step.name] > LONGEST_CHAIN:
-            raise GraphError(
-                f"node '{step.name}' ends a chain of over {LONGEST_CHAIN} nodes; repeat steps inside one node"
-            )
 
 
 def _key_of(ref: Ref, evaluation: Evaluation, number: int) -> str:

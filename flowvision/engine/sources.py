@@ -15,7 +15,7 @@ from flowvision.engine.errors import InputError
 from flowvision.engine.fingerprint import digest
 from flowvision.engine.placement import Placement, planar_names
 from flowvision.engine.rasters import Patch, Raster, Template
-from flowvision.engine.survey import WIDENING
+from flowvision.engine.survey import WIDENING, is_widened
 from flowvision.engine.values import Array
 
 if TYPE_CHECKING:
@@ -154,9 +154,10 @@ def _luma(colour: Array) -> Array:
     grey: Array = ((total + 0x8000) >> 16 if whole else total / 0x10000).astype(colour.dtype)
     if colour.dtype == np.uint16:
         # Bytes that were widened to 16 bits give the grey that they gave before.
-        is_byte = colour >> 8 == colour & 0xFF
-        widened = is_byte[..., 0] & is_byte[..., 1] & is_byte[..., 2]
-        grey[widened] = _luma(colour[widened].astype(np.uint8)).astype(np.uint16) * WIDENING
+        places = np.flatnonzero(is_widened(colour[..., 0]))
+        few = colour[np.divmod(places, grey.shape[1])]
+        widened = is_widened(few[:, 1]) & is_widened(few[:, 2])
+        grey.flat[places[widened]] = _luma(few[widened].astype(np.uint8)).astype(np.uint16) * WIDENING
     return grey
 
 

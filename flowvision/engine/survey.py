@@ -35,12 +35,12 @@ class Survey(Value):
         flip = np.negative if pixels.dtype.kind == "f" else np.invert
         high, supported_high = _peaks(pixels, valid)
         low, supported_low = flip(_peaks(flip(pixels), valid))
-        is_widened = (
+        holds_bytes = (
             pixels.dtype == np.uint16
-            and not (low % WIDENING or high % WIDENING)
-            and not ((pixels if valid is None else pixels[valid]) % WIDENING).any()
+            and bool(is_widened(low) and is_widened(high))
+            and bool(is_widened(pixels if valid is None else pixels[valid]).all())
         )
-        return cls((float(low), float(high)), (float(supported_low), float(supported_high)), is_widened)
+        return cls((float(low), float(high)), (float(supported_low), float(supported_high)), holds_bytes)
 
     def merge(self, other: Survey) -> Survey:
         extremes, supported = _hull(self.extremes, other.extremes), _hull(self.supported, other.supported)
@@ -52,6 +52,11 @@ class Survey(Value):
         if (reach := tolerance * (most - least)) <= 0:
             return low, high
         return low if low >= least - reach else least, high if high <= most + reach else most
+
+
+def is_widened(values: Any) -> Any:
+    """Which 16-bit values are one byte, twice."""
+    return values >> 8 == values & 0xFF
 
 
 def _hull(one: Range, other: Range) -> Range:

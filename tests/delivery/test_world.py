@@ -106,7 +106,7 @@ def test_the_size_turns_with_the_picture():
     )
 
 
-ASKEW = UTM["transform"] * rasterio.Affine.rotation(20)
+ASKEW = rasterio.Affine(0.47, -0.17, 500_000, -0.17, -0.47, 5_000_000)
 ALBERS = "+proj=aea +lat_0=10 +lon_0=21 +lat_1=31 +lat_2=44 +ellps=GRS80 +units=m"
 
 
@@ -123,7 +123,7 @@ ALBERS = "+proj=aea +lat_0=10 +lon_0=21 +lat_1=31 +lat_2=44 +ellps=GRS80 +units=
 )
 def test_map_positions_are_gdal_s(path, options):
     with rasterio.open(with_gdal(path, BLOCK, **options)) as truth:
-        x, y = truth.transform * (50, 30)
+        x, y = truth.xy(30, 50, offset="ul")
         (longitude,), (latitude,) = rasterio.warp.transform(truth.crs, "EPSG:4326", [x], [y])
     fv.load("regions").write("out", images=path, format="geojson", report=False, window=(10, 10, 100, 70))
     (point,), (row,) = features("out/regions.geojson")
@@ -135,7 +135,7 @@ def test_points_and_overviews_keep_their_place():
     with rasterio.open(with_gdal("a.tif", BLOCK, overviews=[2], **UTM), "r+") as file:
         file.update_tags(AREA_OR_POINT="Point")
     with rasterio.open("a.tif") as truth:
-        centre = truth.transform * (50, 30)
+        centre = truth.xy(30, 50, offset="ul")
     found = regions("a.tif", pyramid="all")
     assert found.area.values.tolist() == [800, 200]
     np.testing.assert_allclose(
@@ -168,7 +168,7 @@ def test_lines_arcs_and_chains_as_geojson():
         features("map/segments.geojson")[0], shapes, features("map/segments.geojson")[1], strict=True
     ):
         metres = rasterio.warp.transform("EPSG:4326", UTM["crs"], *on_map.xy)
-        back = np.transpose(~UTM["transform"] * np.array(metres)) - 0.5
+        back = (np.transpose(metres) - [500_000, 5_000_000]) * [2, -2] - 0.5
         np.testing.assert_allclose(back, shape.coords, atol=1e-3)
         assert row["world_length"] == pytest.approx(row["length"] / 2, rel=1e-4)
 

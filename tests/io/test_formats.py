@@ -1,6 +1,7 @@
 """Files from other programs' writers give the pixels, and the results, of the picture in them."""
 
 import io
+import struct
 from pathlib import Path
 
 import imagecodecs
@@ -8,6 +9,7 @@ import img2pdf
 import numpy as np
 import openslide
 import pytest
+import rasterio
 import tifffile
 import xarray
 from matplotlib.figure import Figure
@@ -264,3 +266,24 @@ def test_odd_paths_and_stray_files(cli):
     cli("run", "labels", folder, "--out", "résultat 1::a", "--cache", "tampon é::a", "--format", "zarr")
     table = xarray.open_zarr(Path("résultat 1::a/regions.zarr").rename("plain.zarr"))
     assert sorted(set(table.image.values.tolist())) == images
+
+
+def test_an_unnamed_fourth_sample_is_opacity():
+    tiff(np.dstack([RGB, DISC * np.uint8(255)]), metadata=None)
+    content = Path("image.tif").read_bytes()
+    # As OpenCV writes it, without the tag ExtraSamples.
+    written(
+        "image.tif", content.replace(struct.pack("<HHI", 338, 3, 1), struct.pack("<HHI", 65_000, 3, 1), 1)
+    )
+    np.testing.assert_array_equal(pixels("image.tif"), LUMA * DISC)
+
+
+def test_colours_that_were_multiplied_by_their_opacity():
+    alpha = np.linspace(99, 255, 170).astype(np.uint8) + GREY * 0
+    faded = np.dstack([(RGB * (alpha[..., None] / 255)).round().astype(np.uint8), alpha])
+    np.testing.assert_allclose(pixels(tiff(faded, extrasamples=["assocalpha"])), LUMA.astype(int), atol=2)
+
+
+def test_jpeg_in_separate_planes():
+    with rasterio.open(with_gdal("a.tif", BANDS, compress="jpeg", interleave="band", **UTM)) as truth:
+        np.testing.assert_allclose(pixels("a.tif", channels="all"), truth.read().astype(int), atol=1)

@@ -21,6 +21,13 @@ from flowvision.engine.run import LONGEST_CHAIN
 from tests.pictures import GREY
 
 HEAD = 'version = 1\noutputs = ["last"]\n[inputs]\nimages = "Image"\n[nodes]\n'
+PLUGIN = """
+import flowvision as fv
+@fv.node(halo=0)
+def same(image: fv.Image) -> fv.Image: return image
+@fv.node(halo=0, store=False)
+def fused(image: fv.Image) -> fv.Image: return image
+"""
 CAPPED = """
 import json, resource, sys, time
 import psutil, flowvision as fv
@@ -45,9 +52,7 @@ def chain(length):
 
 @pytest.fixture(autouse=True)
 def _plugin(_own_folder):
-    Path("same.py").write_text(
-        "import flowvision as fv\n@fv.node(halo=0)\ndef same(image: fv.Image) -> fv.Image: return image"
-    )
+    Path("same.py").write_text(PLUGIN)
 
 
 def including(depth, times):
@@ -124,8 +129,11 @@ def test_what_is_too_large_is_refused_under_a_memory_cap():
 
 def test_graphs_at_the_limits_run():
     Path("chain.toml").write_text(chain(LONGEST_CHAIN))
-    for path in ("chain.toml", including(DEEPEST, 1)):
-        found = fv.load(path, plugins=["same.py"]).run(images=GREY, tile=200, cache="cache")["last"]
+    Path("fused.toml").write_text(chain(LONGEST_CHAIN).replace("same", "fused"))
+    for path, cache in itertools.product(
+        ("chain.toml", "fused.toml", including(DEEPEST, 1)), (None, "cache")
+    ):
+        found = fv.load(path, plugins=["same.py"]).run(images=GREY, tile=200, cache=cache)["last"]
         np.testing.assert_array_equal(found, GREY)
 
 
@@ -135,7 +143,7 @@ def test_a_long_chain_in_python_is_refused_too():
         return image
 
     lazy = fv.read(GREY)
-    for _ in range(1500):
+    for _ in range(LONGEST_CHAIN + 1):
         lazy = same(lazy)
     with pytest.raises(fv.GraphError, match="ends a chain"):
         lazy.compute()

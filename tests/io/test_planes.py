@@ -1,5 +1,9 @@
 """Pages, channels and pyramid levels are each an image, and none is lost."""
 
+import os
+import struct
+from pathlib import Path
+
 import numpy as np
 import pandas
 import pytest
@@ -146,3 +150,30 @@ def test_a_model_with_pages_must_name_one():
 def test_a_senseless_choice_is_refused_at_once(choice):
     with pytest.raises(fv.InputError, match=r"count from|chooses no"):
         fv.read(GREY, **choice)
+
+
+@pytest.mark.parametrize("options", [{}, {"compression": "zlib"}])
+def test_channels_that_tifffile_saved_last(options):
+    tifffile.imwrite("a.tif", np.dstack(STACK[:5, :80]), **options)
+    np.testing.assert_array_equal(pixels("a.tif"), STACK[:5, :80])
+    tifffile.imwrite("crops.tif", STACK[0, :, :16].reshape(-1, 10, 16), **options)
+    assert len(names("crops.tif")) == 30
+
+
+@pytest.mark.parametrize("options", [{"compression": "zlib"}, {"imagej": True}, {"ome": True}, {}])
+def test_pages_that_were_cut_off_are_reported(options):
+    tifffile.imwrite("a.tif", STACK, **options)
+    os.truncate("a.tif", os.path.getsize("a.tif") * 55 // 100)
+    with pytest.raises(fv.FailedImagesError, match="cut short") as raised:
+        fv.Graph({"image": fv.read("a.tif")}).run()
+    np.testing.assert_array_equal(raised.value.result["image"].values.reshape(-1, *GREY.shape)[0], STACK[0])
+
+
+def test_a_stereo_pair_has_two_pages_and_a_preview_is_none():
+    save("a.jpg", STACK[0], format="MPO", save_all=True, append_images=[Image.fromarray(STACK[1])])
+    assert names("a.jpg") == ["a.jpg"]
+    content = bytearray(Path("a.jpg").read_bytes())
+    second = content.index(b"MPF") + 70  # The type of the second picture.
+    content[second : second + 4] = struct.pack("<I", 0x020002)
+    Path("pair.mpo").write_bytes(content)
+    np.testing.assert_allclose(pixels("pair.mpo").astype(int), STACK[:2], atol=20)

@@ -23,7 +23,7 @@ FORMATS = (
     Format("tiff", ".tif .tiff .btf .tf8 .svs", (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")),
     Format("raw", ".npy", (b"\x93NUMPY",)),
     Format("pdf", ".pdf", (b"%PDF-",)),
-    Format("photo", ".png .jpg .jpeg .jfif .bmp .gif .webp .avif .jp2 .j2k .pbm .pgm .ppm .pnm", (b"",)),
+    Format("photo", ".png .jpg .jpeg .jfif .mpo .bmp .gif .webp .avif .jp2 .j2k .pbm .pgm .ppm .pnm", (b"",)),
 )
 SUFFIXES = tuple(suffix for each in FORMATS for suffix in each.suffixes.split())
 SIGNATURE_BYTES = 16

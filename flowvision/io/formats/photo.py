@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import io
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -22,6 +22,7 @@ from flowvision.io.formats.base import COLOURS, Page, check_planes, check_whole
 from flowvision.io.formats.calibration import from_files_beside, from_resolution
 from flowvision.io.formats.turning import upright
 
+MPO_ENTRIES = 0xB002
 _opening = threading.Lock()
 
 
@@ -63,9 +64,8 @@ def open_pages(file: File, opened: Any) -> list[Page]:
     # The base class reads only the header, where a PNG's own method would decode all pixels.
     exif = Image.Image.getexif(picture)
     placement = from_files_beside(file) or _scanned_size(picture, exif)
-    # The further frames of a camera's MPO file are previews.
-    check_planes(frames := 1 if picture.format == "MPO" else getattr(picture, "n_frames", 1))
-    spare = [picture] if frames == 1 and isinstance(opened, io.BytesIO) else []
+    frames = _frames(picture)
+    spare = [picture] if len(frames) == 1 and isinstance(opened, io.BytesIO) else []
 
     def open_frame(number: int, level: int, channel: int | None) -> WholeReader:
         decode = functools.partial(decode_frame, file, number, spare=spare)
@@ -74,8 +74,17 @@ def open_pages(file: File, opened: Any) -> list[Page]:
     channels, orientation = COLOURS if is_colour else ("",), exif.get(ExifTags.Base.Orientation)
     return [
         upright(Page(functools.partial(open_frame, k), channels, is_colour, placement), orientation, *size)
-        for k in range(frames)
+        for k in frames
     ]
+
+
+def _frames(picture: Any) -> Sequence[int]:
+    """A camera's JPEG may also hold previews and gain maps, or the other views of a stereo pair."""
+    if picture.format == "MPO":
+        kinds = (entry["Attribute"]["MPType"] for entry in picture.mpinfo[MPO_ENTRIES])
+        return [number for number, kind in enumerate(kinds) if not number or kind.startswith("Multi-Frame")]
+    check_planes(count := getattr(picture, "n_frames", 1))
+    return range(count)
 
 
 def _scanned_size(picture: Image.Image, exif: Image.Exif) -> Placement | None:

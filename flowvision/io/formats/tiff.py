@@ -15,15 +15,16 @@ from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC
 from flowvision.engine.errors import InputError
 from flowvision.engine.placement import reduction
 from flowvision.io.files import File
+from flowvision.io.formats.arrays import array_pages
 from flowvision.io.formats.base import COLOURS, Page, Reader, check_planes, check_whole
 from flowvision.io.formats.photo import WholeReader, decode_frame
-from flowvision.io.formats.tiff_reader import Directory, TiffReader
+from flowvision.io.formats.tiff_reader import Directory, PagesAsRows, TiffReader
 from flowvision.io.formats.tiff_tags import Notes, read_notes
 from flowvision.io.formats.turning import upright
 
 # A slide's photographs of itself and of its label, which are not what was scanned.
 ASSOCIATED = ("Label", "Macro", "Overview", "Thumbnail")
-NARROWEST_PAGE = 17
+MOST_LAST_CHANNELS = 16  # The last axis of a saved array is its width if it is longer.
 Levels = list[list[Directory]]  # One page: at each level, the directories that hold its channels.
 
 
@@ -33,14 +34,37 @@ def open_pages(file: File, opened: Any) -> list[Page]:
         if not tiff.pages:
             return []
         check_planes(len(tiff.pages))
-        if not _is_described(tiff):
-            return [_page(file, each, read_notes(file, each[0][0].key)) for each in _loose_pages(tiff)]
-        pages = []
-        for number, series in enumerate(tiff.series):
-            if series.kind in ("ome", "shaped") or series.name not in ASSOCIATED:
-                notes, levels = read_notes(file, series.keyframe, number), map(_stack, series.levels)
-                pages += [_page(file, list(each), notes) for each in zip(*levels, strict=False)]
-        return pages
+        if _is_described(tiff):
+            pages = [page for number in range(len(tiff.series)) for page in _series_pages(file, tiff, number)]
+        else:
+            pages = [_page(file, each, read_notes(file, each[0][0].key)) for each in _loose_pages(tiff)]
+        return pages + [Page(_open_lost)] * _is_cut_short(tiff)
+
+
+def _is_cut_short(tiff: Any) -> bool:
+    """Whether the last directory points to another past the end, which tifffile passes over."""
+    if (place := tiff.pages.next_page_offset) is None:
+        return False
+    tiff.filehandle.seek(place)
+    offset = tiff.filehandle.read(tiff.tiff.offsetsize)
+    return bool(int.from_bytes(offset, "little" if tiff.byteorder == "<" else "big") >= tiff.filehandle.size)
+
+
+def _open_lost(level: int, channel: int | None) -> Reader:
+    raise InputError("the file is cut short: this page and any later ones are lost")
+
+
+def _series_pages(file: File, tiff: Any, number: int) -> list[Page]:
+    series = tiff.series[number]
+    if series.kind not in ("ome", "shaped") and series.name in ASSOCIATED:
+        return []
+    key, notes = series.keyframe, read_notes(file, series.keyframe, number)
+    if series.kind == "shaped" and series.ndim > key.ndim == 2:
+        height, width, channels = series.shape[-3:]
+        if 1 < channels <= MOST_LAST_CHANNELS and min(height, width) > 4 * channels:
+            rows = PagesAsRows(file, _directories(series), series.shape, series.dtype)
+            return array_pages([rows], [*[""] * (series.ndim - 3), "y", "x", "c"], placement=notes.placement)
+    return [_page(file, list(each), notes) for each in zip(*map(_stack, series.levels), strict=False)]
 
 
 def _is_described(tiff: Any) -> bool:
@@ -74,19 +98,17 @@ def _loose_pages(tiff: Any) -> list[Levels]:
     return [sorted(levels, key=lambda each: -each[0].size[0]) for levels in pages or previews]
 
 
-def _stack(series: Any) -> list[list[Directory]]:
-    """The directories of each page. Every axis but the channels' counts pages, the last one fastest."""
+def _directories(series: Any) -> list[Directory]:
     key = series.keyframe
     check_planes(count := series.size // key.size)
-    if series.kind == "shaped" and key.imagewidth < min(NARROWEST_PAGE, count):
-        raise InputError(
-            f"an array of shape {series.shape} was saved as {count} pages of {key.imagewidth} x "
-            f"{key.imagelength}; save it with planarconfig='contig' if its last axis holds channels"
-        )
-    if (start := series.dataoffset) is not None:
-        directories = [Directory(key, start + number * key.nbytes) for number in range(count)]
-    else:
-        directories = [Directory(page) for page in series]
+    if (start := series.dataoffset) is None:
+        return [Directory(page) for page in series]
+    return [Directory(key, start + number * key.nbytes) for number in range(count)]
+
+
+def _stack(series: Any) -> list[list[Directory]]:
+    """The directories of each page. Every axis but the channels' counts pages, the last one fastest."""
+    count = len(directories := _directories(series))
     leading = next((n for n in range(series.ndim) if math.prod(series.shape[:n]) == count), 0)
     if (axis := series.axes.find("C", 0, leading)) < 0:
         return [[each] for each in directories]
@@ -104,6 +126,8 @@ def _page(file: File, levels: Levels, notes: Notes) -> Page:
     colours = 3 if key.photometric in (PHOTOMETRIC.RGB, PHOTOMETRIC.YCBCR) else 1
     kinds = enumerate(key.extrasamples, key.samplesperpixel - len(key.extrasamples))
     alpha = [sample for sample, kind in kinds if kind != EXTRASAMPLE.UNSPECIFIED][:1]
+    # OpenCV does not say what its fourth sample is.
+    alpha = [3] if (colours, key.samplesperpixel, len(key.extrasamples)) == (3, 4, 0) else alpha
     data = [sample for sample in range(key.samplesperpixel) if sample not in alpha]
     is_colour = (colours == 3 or key.photometric == PHOTOMETRIC.PALETTE) and len(levels[0]) == 1
     # Each channel's directory and sample. A palette's three colours all come from the first.

@@ -6,10 +6,12 @@ import threading
 from collections.abc import Sequence
 from concurrent.futures import Future
 from contextlib import suppress
+from dataclasses import dataclass
 from typing import Any
 
+import imagecodecs
 import numpy as np
-from tifffile import PHOTOMETRIC
+from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC
 
 from flowvision.engine.boxes import Box
 from flowvision.engine.errors import InputError
@@ -123,11 +125,17 @@ class TiffReader:
                     opened.seek(directory.offsets[index])
                     if len(data := opened.read(directory.sizes[index])) < directory.sizes[index]:
                         raise InputError("the file is cut short")
-                    decoded = directory.decode(
-                        data, index, jpegtables=page.jpegtables, jpegheader=page.jpegheader
-                    )
-                    part[...] = decoded[0][0, : len(part), : box.shape[1]]
+                    part[...] = self._decode(data, index)[: len(part), : box.shape[1]]
         return self._grey(list(planes), box)
+
+    def _decode(self, data: bytes, index: int) -> Any:
+        page = self.page
+        if page.compression == COMPRESSION.JPEG and page.shaped[0] > 1:
+            # tifffile takes each plane for a colour picture.
+            return imagecodecs.jpeg_decode(data, tables=page.jpegtables)[..., None]
+        return self.directory.decode(data, index, jpegtables=page.jpegtables, jpegheader=page.jpegheader)[0][
+            0
+        ]
 
     def _grey(self, planes: list[Array], box: Box) -> Patch:
         page, no_data = self.page, self.directory.no_data
@@ -145,8 +153,34 @@ class TiffReader:
         if page.bitspersample < 8:
             factor = 255 // (2**page.bitspersample - 1)
             pixels, no_data = pixels.astype(np.uint8) * np.uint8(factor), no_data and no_data * factor
+        if EXTRASAMPLE.ASSOCALPHA in page.extrasamples:
+            pixels = _straight(pixels, 2 ** max(page.bitspersample, 8) - 1)
         patch = grey_patch(pixels, box, valid, self.channel, no_data)
         if page.photometric != PHOTOMETRIC.MINISWHITE:
             return patch
         white = {"u": 2 ** max(page.bitspersample, 8) - 1, "i": -1}.get(pixels.dtype.kind, 1)
         return Patch(white - patch.pixels, box, patch.valid, patch.alpha)
+
+
+def _straight(pixels: Array, opaque: int) -> Array:
+    """Colours that were multiplied by their opacity would darken towards a cut-out's rim."""
+    alpha = pixels[..., -1:].astype(float)
+    colours = pixels[..., :-1] / np.where(alpha > 0, alpha, 1)
+    if pixels.dtype.kind != "f":
+        colours = np.rint(colours.clip(0, 1) * opaque)
+    return np.dstack([colours.astype(pixels.dtype), pixels[..., -1]])
+
+
+@dataclass
+class PagesAsRows:
+    """An array with its channels last, of which tifffile has saved each row as a page."""
+
+    file: File
+    directories: list[Directory]
+    shape: tuple[int, ...]
+    dtype: Any
+
+    def __getitem__(self, index: tuple[Any, ...]) -> Array:
+        numbers = np.arange(len(self.directories)).reshape(self.shape[:-2])[index[:-2]]
+        readers = (TiffReader(self.file, self.directories[number]) for number in numbers)
+        return np.stack([reader.read(reader.frame()).pixels[index[-2:]].copy() for reader in readers])
