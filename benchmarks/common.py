@@ -7,14 +7,14 @@ import numpy as np
 from PIL import Image
 
 
-def seconds(function, repeats=5):
+def seconds(function, repeats=5, clock=time.perf_counter):
     """The best of several warm runs."""
     function()
     times = []
     for _ in range(repeats):
-        started = time.perf_counter()
+        started = clock()
         function()
-        times.append(time.perf_counter() - started)
+        times.append(clock() - started)
     return min(times)
 
 

@@ -6,10 +6,9 @@ import json
 import os
 import time
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from importlib.metadata import version
-from typing import Any
 
 import numpy as np
 
@@ -74,7 +73,7 @@ class _Take:
     stems: list[str]
     previews: int
 
-    def __call__(self, evaluation: Evaluation, number: int) -> tuple[list[Iterable[Any]], list[Thumbnail]]:
+    def __call__(self, evaluation: Evaluation, number: int) -> tuple[list[Blocks], list[Thumbnail]]:
         blocks = [blocks_of(evaluation, variant.ref) for variant in self.tables]
         for variant in self.rasters:
             (is_shared,) = evaluation.runner.map(_exists, [f"{self.folder}/{MARKER}"])

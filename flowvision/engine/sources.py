@@ -140,7 +140,7 @@ def grey_patch(
         if channel is not None or pixels.shape[2] == 1:
             pixels = np.ascontiguousarray(pixels[..., channel or 0])
     if no_data is not None:
-        masks.append(np.atleast_3d(pixels != no_data).any(axis=2))
+        masks.append(np.asarray(np.atleast_3d(pixels != no_data).any(axis=2)))
     valid = np.logical_and.reduce(masks) if masks else None
     return Patch.of(_luma(pixels) if pixels.ndim == 3 else pixels, box, valid, alpha)
 

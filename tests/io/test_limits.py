@@ -38,7 +38,10 @@ resource.setrlimit(resource.RLIMIT_AS, (psutil.Process().memory_info().vms + 2**
 for path in sys.argv[1:]:
     started = time.process_time()
     try:
-        fv.load(path, plugins=["same.py"]).run(images="small.tif") if path.endswith("toml") else fv.read(path).compute(workers=1)
+        if path.endswith("toml"):
+            fv.load(path, plugins=["same.py"]).run(images="small.tif")
+        else:
+            fv.read(path).compute(workers=1)
         print(json.dumps(["accepted", 0]))
     except fv.FlowvisionError as error:
         print(json.dumps([str(error)[-300:], time.process_time() - started]))

@@ -106,7 +106,7 @@ def _is_deep(picture: Any) -> bool:
 def decode_frame(file: File, number: int, wants_colours: bool, spare: list[Any] | None = None) -> Array:
     """`spare` may hold the file, opened already. It can be used once."""
     with _opening:
-        picture = spare.pop() if spare else None
+        picture: Any = spare.pop() if spare else None
     picture = picture or _open(io.BytesIO(file.content()))
     if number:
         picture.seek(number)
