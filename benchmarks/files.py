@@ -14,7 +14,6 @@ from benchmarks.common import grey, mosaic, seconds, show
 
 
 def _write(folder, image):
-    tifffile.imwrite(folder / "raw.tif", image)
     tifffile.imwrite(folder / "lzw-strips.tif", image, rowsperstrip=8, compression="lzw")
     tifffile.imwrite(folder / "zstd-tiles.tif", image, tile=(256, 256), compression="zstd")
     tifffile.imwrite(folder / "16-pages.tif", image.reshape(16, 256, -1), compression="zlib")

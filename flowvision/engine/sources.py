@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 
 # ITU-R 601 luma in 16-bit fixed point; the weights sum to one, so grey stays as it is.
 LUMA = (19595, 38470, 7471)
+LUMA_BAND_PIXELS = 2**17
 CHANNEL_NAMES = ("band", "bands", "c", "C", "channel", "channels", "color", "colour", "rgb", "rgba")
 LONGEST_SIDE = 2**22
 MOST_PIXELS = 2**40
@@ -146,6 +147,14 @@ def grey_patch(
 
 
 def _luma(colour: Array) -> Array:
+    """In bands that stay in the processor's cache."""
+    grey, rows = np.empty(colour.shape[:2], colour.dtype), max(LUMA_BAND_PIXELS // max(colour.shape[1], 1), 1)
+    for top in range(0, len(grey), rows):
+        grey[top : top + rows] = _band_luma(colour[top : top + rows])
+    return grey
+
+
+def _band_luma(colour: Array) -> Array:
     whole = colour.dtype.kind != "f"
     wide = np.float64 if not whole else np.uint32 if colour.dtype in (np.uint8, np.uint16) else np.int64
     total = np.multiply(colour[..., 0], LUMA[0], dtype=wide, casting="unsafe")
@@ -154,10 +163,9 @@ def _luma(colour: Array) -> Array:
     grey: Array = ((total + 0x8000) >> 16 if whole else total / 0x10000).astype(colour.dtype)
     if colour.dtype == np.uint16:
         # Bytes that were widened to 16 bits give the grey that they gave before.
-        places = np.flatnonzero(is_widened(colour[..., 0]))
-        few = colour[np.divmod(places, grey.shape[1])]
-        widened = is_widened(few[:, 1]) & is_widened(few[:, 2])
-        grey.flat[places[widened]] = _luma(few[widened].astype(np.uint8)).astype(np.uint16) * WIDENING
+        each = is_widened(colour)
+        if (widened := each[..., 0] & each[..., 1] & each[..., 2]).any():
+            np.copyto(grey, ((total // WIDENING + 0x8000) >> 16) * WIDENING, "unsafe", widened)
     return grey
 
 

@@ -16,7 +16,6 @@ from flowvision.engine.rasters import Labels
 from flowvision.engine.task import Task
 from flowvision.engine.values import Array
 from flowvision.io.formats import OUTPUT_ATTRIBUTE
-from flowvision.io.tables import consolidate
 
 BLOCK = 2048  # Each block fills whole chunks at every level, so no two tasks write one chunk.
 LARGEST_CHUNK = 1024
@@ -39,7 +38,7 @@ def write_raster(evaluation: Evaluation, ref: Ref, url: str) -> None:
     on_map = {"crs": placement.crs, "transform": list(placement.corner_matrix)} if placement.crs else {}
     datasets = [
         {
-            "path": _path(level),
+            "path": str(level),
             "coordinateTransformations": [
                 {"type": "scale", "scale": [down * 2**level, across * 2**level]},
                 {"type": "translation", "translation": [float(top), float(left)]},
@@ -60,7 +59,7 @@ def write_raster(evaluation: Evaluation, ref: Ref, url: str) -> None:
     )
     arrays = [
         group.create_array(
-            _path(level),
+            str(level),
             shape=tuple(-(-side // 2**level) for side in grid.frame.shape),
             dtype=dtype,
             chunks=(min(BLOCK >> level, LARGEST_CHUNK),) * 2,
@@ -71,12 +70,6 @@ def write_raster(evaluation: Evaluation, ref: Ref, url: str) -> None:
     ]
     for _ in evaluation.map(None, functools.partial(_write_block, ref, grid, arrays), range(len(grid))):
         pass
-    consolidate(group)
-
-
-def _path(level: int) -> str:
-    """xarray opens a group only if all its arrays agree on the sizes of y and x."""
-    return f"reduced{level}/{level}" if level else "0"
 
 
 def _pixels(ref: Ref, task: Task, box: Box) -> Array:

@@ -152,15 +152,6 @@ class ParquetWriter(ArrowWriter):
         )
 
 
-def consolidate(group: Any) -> None:
-    """Without this, xarray warns, and lists the store for the arrays."""
-    import zarr
-
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Consolidated metadata is currently not part")
-        zarr.consolidate_metadata(group.store)
-
-
 class ZarrWriter(TableWriter):
     """An array per column along the dimension `row`, as `xarray.open_zarr` expects."""
 
@@ -185,7 +176,12 @@ class ZarrWriter(TableWriter):
             self._arrays[name].append(column.astype(self._arrays[name].dtype))
 
     def _finish(self) -> None:
-        consolidate(self._group)
+        import zarr
+
+        # Without this, xarray warns, and lists the store for the columns.
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Consolidated metadata is currently not part")
+            zarr.consolidate_metadata(self._group.store)
 
 
 class GeoJsonWriter(TableWriter):

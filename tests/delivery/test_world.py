@@ -190,7 +190,8 @@ def test_exports_open_in_xarray_and_ome_zarr():
     np.testing.assert_array_equal(image.data[1], result["labels"][::2, ::2])
     assert image.metadata["axes"][1] == {"name": "x", "type": "space", "unit": "micrometer"}
     assert image.metadata["coordinateTransformations"][1][0]["scale"] == [1.2, 0.6]
-    np.testing.assert_array_equal(xarray.open_zarr(path)["0"], result["labels"])
+    full_size = xarray.open_zarr(path, drop_variables=list("12345"), consolidated=False)
+    np.testing.assert_array_equal(full_size["0"], result["labels"])
 
 
 def test_a_raster_keeps_its_place_through_export():
