@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 import cv2
 
-from benchmarks import curves, geometry, matchers, organisation, points, recognition, regions, scale
+from benchmarks import curves, files, geometry, matchers, organisation, points, recognition, regions, scale
 
 SUITES = {
     "regions": regions.run,
@@ -30,6 +30,7 @@ SUITES = {
     "threads": scale.threads,
     "cache": scale.cache,
     "collection": scale.collection,
+    "files": files.run,
     "planning": scale.planning,
     "gigapixel": scale.gigapixel,
     "cluster": scale.cluster,
