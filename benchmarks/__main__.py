@@ -19,6 +19,7 @@ from benchmarks import (
     solver,
     startup,
 )
+from benchmarks import curves, files, geometry, matchers, organisation, points, recognition, regions, scale
 
 SUITES = {
     "regions": regions.run,
@@ -44,6 +45,7 @@ SUITES = {
     "threads": scale.threads,
     "cache": scale.cache,
     "collection": scale.collection,
+    "files": files.run,
     "planning": scale.planning,
     "gigapixel": scale.gigapixel,
     "cluster": scale.cluster,

@@ -7,10 +7,9 @@ import json
 import os
 import time
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from importlib.metadata import version
-from typing import Any
 
 import numpy as np
 
@@ -18,7 +17,8 @@ from flowvision.delivery.crops import write_crops
 from flowvision.delivery.draft import MARKER, Draft
 from flowvision.delivery.expectations import Expectations
 from flowvision.delivery.reporting import Brief, Reporting, Wanted, finished
-from flowvision.delivery.rows import NodeRecord, blocks_of, labelled_columns, node_records
+from flowvision.delivery.rows import Blocks, NodeRecord, blocks_of, labelled_columns, node_records
+from flowvision.delivery.world import World
 from flowvision.engine.blueprint import IMAGES
 from flowvision.engine.errors import GraphError, StorageError, describe, unknown
 from flowvision.engine.evaluation import Evaluation
@@ -78,7 +78,7 @@ class _Take:
     stems: list[str]
     brief: Brief | None
 
-    def __call__(self, evaluation: Evaluation, number: int) -> tuple[list[Iterable[Any]], Any]:
+    def __call__(self, evaluation: Evaluation, number: int) -> tuple[list[Blocks], object]:
         capture = self.brief and self.brief.capture(evaluation, number)
         blocks = [blocks_of(evaluation, variant.ref) for variant in self.tables]
         if self.rasters or (capture and capture.detail.folder):
@@ -198,6 +198,7 @@ class Folder:
             if self.expectations.limits:
                 unmet = self.unexpected.get(item.source.name, "")
                 row |= {"status": "unexpected" if unmet else row["status"], "unexpected": unmet}
+            row |= World(item.source.placement, run.context.placed).cells()
             statuses.add({name: np.array([cell]) for name, cell in row.items()})
             self.draft.files += (
                 [] if cause else [_raster_file(variant, stems[item.number]) for variant in rasters]
@@ -228,7 +229,7 @@ class Folder:
     def _added(
         self,
         variant: Variant,
-        blocks: Iterable[Any],
+        blocks: Blocks,
         image: str | None,
         capture: Capture | None,
         stem: str = "all",
@@ -240,7 +241,7 @@ class Folder:
                 mesh = [*(mesh or ()), *mesh_lines(columns)]
             if isinstance(block, Crops):
                 columns = write_crops(block, columns, self.draft, _place(variant, stem))
-            self.writers[variant.output].add(columns)
+            self.writers[variant.output].add(columns, blocks.world.placement)
             self.rows[variant.output] += row_count(columns)
             if capture:
                 capture.saw(variant, block)
