@@ -1,0 +1,1 @@
+"""Statistical pattern recognition: features, classifiers and clusters (Deguchi 2)."""
