@@ -1,0 +1,83 @@
+"""Thresholds for uneven light."""
+
+from __future__ import annotations
+
+from typing import Annotated, Literal
+
+import numpy as np
+
+from flowvision.engine.node import node, param
+from flowvision.engine.rasters import Image, Mask
+from flowvision.vision.pixels.histogram import Histogram, otsu
+from flowvision.vision.pixels.levels import two_gaussian_level, valley_level
+from flowvision.vision.pixels.pyramid import WHITE, grey_levels
+
+GROUND = 224  # Leaves room for the noise above it.
+NOISE_DEVIATIONS = 4
+QUARTILE = 0.6745  # Of the normal distribution.
+METHODS = {"otsu": otsu, "valley": valley_level, "two_gaussians": two_gaussian_level}
+MarkPolarity = Annotated[
+    Literal["dark", "bright"], param("Whether marks are darker or brighter than the ground")
+]
+
+
+def _radius(widest: int) -> int:
+    """In cells of 4 pixels."""
+    return -(-widest // 8)
+
+
+@node(halo=lambda widest: 8 * _radius(widest) + 16, store=False)
+def flatten_light(
+    image: Image,
+    *,
+    widest: Annotated[int, param("The width of the thickest stroke or spot, in pixels", ge=1)] = 32,
+    polarity: MarkPolarity = "dark",
+) -> Image:
+    """Divide an image by the brightness of its ground, which is what remains when the marks are closed over.
+
+    The result is bytes, with dark marks on an even ground of 224. What is wider than `widest` is ground.
+    """
+    from flowvision.vision.pixels.shading import divide_by_ground
+
+    if not (grey := grey_levels(image)).grey.size:
+        return Image(np.zeros(image.shape, np.uint8), image.valid)
+    return Image(divide_by_ground(grey, _radius(widest), polarity == "bright", GROUND), image.valid)
+
+
+@node
+def mark_level(
+    histogram: Histogram,
+    *,
+    method: Annotated[
+        Literal["otsu", "valley", "two_gaussians"], param("How the histogram is parted")
+    ] = "otsu",
+    min_contrast: Annotated[
+        float, param("The least share by which a mark is darker than the ground", ge=0, le=1)
+    ] = 0.06,
+) -> float:
+    """The level of dark marks on an even ground. It keeps clear of the noise, so a blank page stays blank."""
+    totals = np.cumsum(histogram.counts)
+    median, upper = histogram.values[np.searchsorted(totals, [totals[-1] / 2, totals[-1] * 0.75])].astype(
+        float
+    )
+    clearance = max(NOISE_DEVIATIONS * (upper - median) / QUARTILE, min_contrast * median)
+    return min(float(METHODS[method].function(histogram)), median - clearance)
+
+
+@node(halo=lambda radius: radius)
+def sauvola_threshold(
+    image: Image,
+    *,
+    radius: Annotated[int, param("The window reaches this many pixels each way", ge=1, le=500)] = 25,
+    k: Annotated[float, param("How far below the mean the level lies where nothing varies", ge=0)] = 0.2,
+    polarity: MarkPolarity = "dark",
+) -> Mask:
+    """Mark the pixels at or below Sauvola's level, which follows the mean and deviation around each."""
+    from skimage.filters import threshold_sauvola
+
+    if not (grey := grey_levels(image).grey).size:
+        return Mask(np.zeros(image.shape, bool), image.valid)
+    # Sums of whole numbers are the same from wherever they start.
+    steps = np.rint(4 * np.nan_to_num(grey.astype(np.float64)).clip(0, WHITE))
+    steps = steps if polarity == "dark" else 4 * WHITE - steps
+    return np.asarray(steps <= threshold_sauvola(steps, 2 * radius + 1, k, r=2 * WHITE))  # type: ignore[return-value]
