@@ -34,7 +34,9 @@ def _error(pictures, labels, seed, **settings):
     wrong = 0
     for known, held in StratifiedKFold(5, shuffle=True, random_state=seed).split(labels, labels):
         train = {name: [pictures[at] for at in known if labels[at] == name] for name in set(labels)}
-        result = fv.load("classify").run(images=[pictures[at] for at in held], train=train, folds=0, **settings)
+        result = fv.load("classify").run(
+            images=[pictures[at] for at in held], train=train, folds=0, **settings
+        )
         wrong += (result["classes"].label.values != labels[held]).sum()
     return wrong / len(labels)
 
@@ -44,13 +46,21 @@ def characters(data):
     pictures = [picture for name in sets for picture in sets[name]]
     labels = np.array([name[-1] for name in sets for _ in sets[name]])
     errors = [_error(pictures, labels, seed) for seed in range(5)]
-    show("B and 8, five shuffles of five folds", f"{np.mean(errors):.1%}, at worst {max(errors):.1%}", "", "3.4%")
+    show(
+        "B and 8, five shuffles of five folds",
+        f"{np.mean(errors):.1%}, at worst {max(errors):.1%}",
+        "",
+        "3.4%",
+    )
     show("  dark on light", f"{_error([255 - each for each in pictures], labels, 0):.1%}")
     for model in ("nearest_mean", "diagonal", "shared", "full"):
         error = _error(pictures, labels, 0, features=TEXT_FEATURES, model=model)
         show(f"  the text's two features, {model}", f"{error:.1%}")
     for rule in ("midpoint", "equal_density", "equal_error", "least_error"):
-        show(f"  straightness, {rule}", f"{_error(pictures, labels, 0, features='straightness', model=rule):.1%}")
+        show(
+            f"  straightness, {rule}",
+            f"{_error(pictures, labels, 0, features='straightness', model=rule):.1%}",
+        )
 
 
 def binarization(data):
@@ -63,7 +73,11 @@ def binarization(data):
         peer = _cpu_seconds(lambda page=page: page <= threshold_sauvola(page, 51, 0.2), 9)
         scores = [200 * (mask & ink).sum() / (mask.sum() + ink.sum()) for _, mask in (own, peer)]
         rows.append([*scores, own[0], peer[0], page.size / 1e6])
-        show(path.stem.removesuffix("_gt"), f"F {scores[0]:.1f}, {peer[0] / own[0]:.1f} times", f"{scores[1]:.1f}")
+        show(
+            path.stem.removesuffix("_gt"),
+            f"F {scores[0]:.1f}, {peer[0] / own[0]:.1f} times",
+            f"{scores[1]:.1f}",
+        )
     score, peer_score, took, peer_took, size = np.mean(rows, axis=0)
     show("mean F", f"{score:.1f}", f"Sauvola {peer_score:.1f}", "no less")
     speeds = f"{peer_took / took:.1f} times, {size / took:.0f} Mpx/s", f"{size / peer_took:.0f} Mpx/s"
@@ -108,6 +122,14 @@ def regions(data):
         graph = fv.load("classify_regions").bind(train=train, features=features)
         graph.run(images=image[:64, :64])
         took, classes = _cpu_seconds(lambda graph=graph: graph.run(images=image, workers=1)["classes"], 2)
-        right = (classes.label.values == truth[classes.y.values.astype(int) // 32, classes.x.values.astype(int) // 32]).mean()
+        right = (
+            classes.label.values
+            == truth[classes.y.values.astype(int) // 32, classes.x.values.astype(int) // 32]
+        ).mean()
         figure = f"{peer_took / took:.1f} times, {took:.2f} s, {right:.2%} right"
-        show(f"{classes.sizes['row']:,} regions, {title}", figure, f"{peer_took:.1f} s, {peer_right:.2%}", "5 times")
+        show(
+            f"{classes.sizes['row']:,} regions, {title}",
+            figure,
+            f"{peer_took:.1f} s, {peer_right:.2%}",
+            "5 times",
+        )

@@ -15,6 +15,9 @@ from flowvision.vision.maths.normal import density_crossing
 from flowvision.vision.pixels.histogram import LARGE_TILE, Histogram, otsu
 
 MOST_STEPS = 2000
+SMOOTHINGS = 48
+PEAK_OVER_NOISE = 1.8
+PEAK_OVER_HIGHEST = 0.02
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,20 +43,31 @@ def _is_trivial(histogram: Histogram) -> bool:
     return bool(np.count_nonzero(histogram.counts) <= 2)
 
 
-@node
-def valley_level(histogram: Histogram) -> float:
-    """The lowest point between a histogram's two peaks, once it is smoothed until it has no more."""
-    from skimage.filters import threshold_minimum
+def find_valley(histogram: Histogram) -> float | None:
+    """scikit-image's `threshold_minimum` takes no saturated bin for a peak, but any stray pixel."""
+    from scipy import ndimage, signal
 
     if _is_trivial(histogram):
         return float(otsu.function(histogram))
     values, counts = _coarse(histogram, 256)
-    # Empty bins around it let the first or last bin be a peak, as saturated paper is.
-    margin = len(values) // 4 + 2
-    try:
-        return float(threshold_minimum(hist=(np.pad(counts, margin), np.pad(values, margin, "edge"))))
-    except RuntimeError:
-        raise InputError("the histogram has one peak, and so no valley; use Otsu's level") from None
+    for sigma in np.geomspace(max(len(values) / 128, 0.5), len(values) / 4, SMOOTHINGS):
+        # The roots of counts have the same noise at any height.
+        roots = np.sqrt(ndimage.gaussian_filter1d(counts.astype(float), sigma, mode="constant"))
+        least = max(PEAK_OVER_NOISE / np.sqrt(sigma), PEAK_OVER_HIGHEST * roots.max())
+        peaks = signal.find_peaks(np.pad(roots, 1), prominence=least)[0] - 1
+        if len(peaks) == 2:
+            between = roots[slice(*peaks)]
+            lowest = np.flatnonzero(between == between.min())
+            return float(values[peaks[0] + lowest[len(lowest) // 2]])
+    return None
+
+
+@node
+def valley_level(histogram: Histogram) -> float:
+    """The lowest point between a histogram's two peaks, once it is smoothed until it has no more."""
+    if (level := find_valley(histogram)) is None:
+        raise InputError("the histogram has no two peaks, and so no valley; use Otsu's level")
+    return level
 
 
 @node

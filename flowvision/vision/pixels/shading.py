@@ -12,29 +12,39 @@ from flowvision.vision.pixels.pyramid import WHITE, Level, pyramid
 
 HALVINGS = 2
 CELL = 2**HALVINGS
+DEEPEST_SHADE = 0.6
 FLARE = 8  # Added to pixel and ground, so that the noise of a black ground is not divided into marks.
 
 
-def _spread(cells: Array, radius: int, join: Any) -> Array:
-    """Join each cell with those within a square. Beyond the border, the last cell repeats."""
+def _spread(cells: Array, radius: int, join: Any, margin: int | None = None) -> Array:
+    """Join each cell with those within a square, by doubling, once the last cells are repeated `margin` times.
+
+    Sums count the middle more often: 1, 2, 1.
+    """
+    margin = radius if margin is None else margin
     for _ in range(2):
-        padded = cells.take(np.arange(-radius, len(cells) + radius), axis=0, mode="clip")
-        cells = padded[: len(cells)].copy()
-        for offset in range(1, 2 * radius + 1):
-            join(cells, padded[offset : offset + len(cells)], out=cells)
+        cells, width = cells.take(np.arange(-margin, len(cells) + margin), axis=0, mode="clip"), 1
+        while step := min(width, 2 * radius + 1 - width):
+            cells, width = join(cells[:-step], cells[step:]), width + step
         cells = cells.T
     return cells
 
 
-def divide_by_ground(grey: Level, radius: int, is_bright: bool, ground_value: int) -> Array:
-    """The ground is the closing of the cells' means by `radius` cells, smoothed. It looks past NaN."""
+def divide_by_ground(grey: Level, radius: int, wide_radius: int, is_bright: bool, ground_value: int) -> Array:
+    """The ground is the closing of the cells' means by `radius` cells, smoothed. It looks past NaN.
+
+    What is much darker than the closing by `wide_radius` is no stain or shade, but a thick mark.
+    """
     cells, left, top = pyramid(grey, HALVINGS)[-1]
     black, sign = (WHITE, -1) if is_bright else (0, 1)
     cells = (
         np.float32(black) + np.float32(sign) * cells if cells.size else np.full((1, 1), np.nan, np.float32)
     )
     ground = _spread(_spread(cells, radius, np.fmax), radius, np.fmin)
-    ground = _spread(np.fmin(ground, WHITE).clip(0), 1, np.add) / np.float32(9)
+    # Closed beyond the border too, so that a steep fall of light towards it is left as it is.
+    wide = _spread(_spread(cells, wide_radius, np.fmax, 2 * wide_radius), wide_radius, np.fmin, 0)
+    ground = np.maximum(ground, np.float32(DEEPEST_SHADE) * wide)
+    ground = _spread(np.fmin(ground, WHITE).clip(0), 1, np.add) / np.float32(16)
     gains = read_only(np.ascontiguousarray(np.float32(ground_value) / (ground + np.float32(FLARE))))
     return _scale(grey.grey, gains, grey.left - CELL * left, grey.top - CELL * top, black + FLARE, sign)
 

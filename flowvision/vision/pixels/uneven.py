@@ -9,13 +9,14 @@ import numpy as np
 from flowvision.engine.node import node, param
 from flowvision.engine.rasters import Image, Mask
 from flowvision.vision.pixels.histogram import Histogram, otsu
-from flowvision.vision.pixels.levels import two_gaussian_level, valley_level
+from flowvision.vision.pixels.levels import find_valley, two_gaussian_level
 from flowvision.vision.pixels.pyramid import WHITE, grey_levels
 
 GROUND = 224  # Leaves room for the noise above it.
+BOLD = 4  # How many times wider than the others a very dark mark may be.
 NOISE_DEVIATIONS = 4
 QUARTILE = 0.6745  # Of the normal distribution.
-METHODS = {"otsu": otsu, "valley": valley_level, "two_gaussians": two_gaussian_level}
+METHODS = {"otsu": otsu.function, "valley": find_valley, "two_gaussians": two_gaussian_level.function}
 MarkPolarity = Annotated[
     Literal["dark", "bright"], param("Whether marks are darker or brighter than the ground")
 ]
@@ -26,7 +27,7 @@ def _radius(widest: int) -> int:
     return -(-widest // 8)
 
 
-@node(halo=lambda widest: 8 * _radius(widest) + 16, store=False)
+@node(halo=lambda widest: 8 * BOLD * _radius(widest) + 16, store=False)
 def flatten_light(
     image: Image,
     *,
@@ -35,13 +36,17 @@ def flatten_light(
 ) -> Image:
     """Divide an image by the brightness of its ground, which is what remains when the marks are closed over.
 
-    The result is bytes, with dark marks on an even ground of 224. What is wider than `widest` is ground.
+    The result is bytes, with dark marks on an even ground of 224. What is wider than `widest` is ground,
+    unless it is under half as bright as its surroundings and at most four times that wide.
     """
     from flowvision.vision.pixels.shading import divide_by_ground
 
     if not (grey := grey_levels(image)).grey.size:
         return Image(np.zeros(image.shape, np.uint8), image.valid)
-    return Image(divide_by_ground(grey, _radius(widest), polarity == "bright", GROUND), image.valid)
+    return Image(
+        divide_by_ground(grey, _radius(widest), BOLD * _radius(widest), polarity == "bright", GROUND),
+        image.valid,
+    )
 
 
 @node
@@ -57,11 +62,12 @@ def mark_level(
 ) -> float:
     """The level of dark marks on an even ground. It keeps clear of the noise, so a blank page stays blank."""
     totals = np.cumsum(histogram.counts)
-    median, upper = histogram.values[np.searchsorted(totals, [totals[-1] / 2, totals[-1] * 0.75])].astype(
-        float
-    )
+    places = np.searchsorted(totals, [totals[-1] / 2, totals[-1] * 0.75])
+    median, upper = histogram.values[places].astype(float)
     clearance = max(NOISE_DEVIATIONS * (upper - median) / QUARTILE, min_contrast * median)
-    return min(float(METHODS[method].function(histogram)), median - clearance)
+    level = METHODS[method](histogram)
+    # Faint or sparse marks make no peak of their own.
+    return float(min(otsu.function(histogram) if level is None else level, median - clearance))
 
 
 @node(halo=lambda radius: radius)
@@ -80,4 +86,5 @@ def sauvola_threshold(
     # Sums of whole numbers are the same from wherever they start.
     steps = np.rint(4 * np.nan_to_num(grey.astype(np.float64)).clip(0, WHITE))
     steps = steps if polarity == "dark" else 4 * WHITE - steps
-    return np.asarray(steps <= threshold_sauvola(steps, 2 * radius + 1, k, r=2 * WHITE))  # type: ignore[return-value]
+    marked: Mask = steps <= threshold_sauvola(steps, 2 * radius + 1, k, r=2 * WHITE)
+    return marked

@@ -14,7 +14,7 @@ from flowvision.engine.patterns import Gather
 from flowvision.engine.tables import Table, records
 from flowvision.engine.values import Array
 from flowvision.vision.statistics.classifier import Classifier
-from flowvision.vision.statistics.eigenspace import Eigenspace, one_thread, packed, units
+from flowvision.vision.statistics.eigenspace import Eigenspace, one_thread, packed, pixel_noise, units
 from flowvision.vision.statistics.features import PLACE, Measurements, columns_of, places_in
 from flowvision.vision.statistics.gaussians import Gaussians, fit_gaussians
 from flowvision.vision.statistics.names import Names, expand
@@ -95,7 +95,7 @@ def find_clusters(
         size, none = len(names), np.empty(0)
         parts = np.zeros(size), np.eye(size), np.empty((0, size)), np.empty((0, size, size))
         return Classifier((), names, method, none.astype(int), none, Gaussians(*parts, none), size)
-    scale = units(values.var(axis=0), values, names)
+    scale = units(values.var(axis=0) + pixel_noise(names), values, names)
     with one_thread():
         kinds = _assign(values / scale, count, method)
         counts = np.bincount(kinds)

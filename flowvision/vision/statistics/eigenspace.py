@@ -13,6 +13,7 @@ import numpy as np
 
 from flowvision.engine.errors import InputError
 from flowvision.engine.values import Array, Value, read_only
+from flowvision.vision.statistics.names import SHAPE, UPRIGHT
 
 SMALLEST_DESCRIPTOR = 16
 _limiting = threading.RLock()
@@ -39,6 +40,11 @@ def descriptors(names: Sequence[str]) -> list[list[int]]:
     for place, name in enumerate(names):
         series.setdefault(re.sub(r"\d+", "#", name), []).append(place)
     return [places for places in series.values() if len(places) >= SMALLEST_DESCRIPTOR]
+
+
+def pixel_noise(names: Sequence[str]) -> Array:
+    """Variances that mean little in flowvision's own measures of shape, whatever a few samples suggest."""
+    return np.array([0.05**2 * (name in SHAPE + UPRIGHT) for name in names])
 
 
 def units(variances: Array, values: Array, names: Sequence[str]) -> Array:

@@ -10,7 +10,7 @@ import numpy as np
 
 from flowvision.engine.errors import InputError
 from flowvision.engine.values import Array, Value
-from flowvision.vision.statistics.eigenspace import Eigenspace, descriptors, packed, units
+from flowvision.vision.statistics.eigenspace import Eigenspace, descriptors, packed, pixel_noise, units
 
 Covariance = Literal["nearest_mean", "diagonal", "shared", "full"]
 LEAST_SHRINKAGE = 0.01
@@ -100,7 +100,7 @@ def _shared_covariance(
 
     freedom, squares = len(values) - classes, (residuals**2).sum(axis=0)
     # One imagined sample, half as scattered as all the classes together, gives every feature a variance.
-    cautious = (squares + values.var(axis=0) / 4) / (freedom + 1)
+    cautious = (squares + values.var(axis=0) / 4 + 4 * pixel_noise(features)) / (freedom + 1)
     if covariance == "nearest_mean":
         variance = squares.mean() / freedom if freedom and squares.any() else cautious.mean()
         return np.eye(len(features)) * (variance or 1.0)

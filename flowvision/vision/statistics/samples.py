@@ -147,6 +147,13 @@ def describe_examples(examples: Examples, *, polarity: Polarity = "auto") -> Rea
 
 
 @node
+def take_examples(examples: TableExamples) -> Readings:
+    """Take every column of numbers in a training table for a feature. A saved classifier passes through."""
+    readings: Readings = describe_examples.function(examples)
+    return readings
+
+
+@node
 def gather_samples(readings: dict[str, Readings]) -> Samples:
     """Pool a training set. A picture whose border leaves its polarity in doubt gets that of the set."""
     darkness = sum(each.darkness for each in readings.values())

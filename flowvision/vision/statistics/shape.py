@@ -76,14 +76,18 @@ def _area_within_side(side: Array, corners: Array) -> float:
 
 @borrowing
 def _straightness(side: Array) -> float:
-    """The height over the length of a side (Deguchi 2.1), in steps too long to feel the pixels' stairs."""
-    steps = min(STEPS_DOWN_A_SIDE, len(side) - 1)
-    length, last = 0.0, 0
-    for step in range(1, steps + 1):
-        y = step * (len(side) - 1) // steps
+    """The height over the length of a side (Deguchi 2.1), in steps too long to feel the pixels' stairs.
+
+    The first and last step are left out: they run along the top and bottom.
+    """
+    first = last = -1
+    length = 0.0
+    for step in range(1, STEPS_DOWN_A_SIDE):
+        y = int(step * (len(side) - 1) / STEPS_DOWN_A_SIDE + 0.5)
         if side[y] > -math.inf:
-            length, last = length + math.sqrt((side[y] - side[last]) ** 2 + (y - last) ** 2), y
-    return last / length if length else 1.0
+            length += math.sqrt((side[y] - side[last]) ** 2 + (y - last) ** 2) if last >= 0 else 0.0
+            first, last = first if first >= 0 else y, y
+    return (last - first) / length if length else 1.0
 
 
 @borrowing

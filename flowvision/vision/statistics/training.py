@@ -57,7 +57,7 @@ class Training(NamedTuple):
 
 
 class _Trial(NamedTuple):
-    """How a recipe did on held-out samples: their classes, log likelihoods and squared distances."""
+    """How a recipe did on held-out samples: their classes, log likelihoods and least squared distances."""
 
     recipe: Recipe
     kinds: Array
@@ -149,7 +149,7 @@ def _try(samples: Samples, recipe: Recipe) -> _Trial:
             squared[held] = gaussians.squared_distances(samples.table.take(recipe.features)[held])
             likelihoods[held] = -(squared[held] + gaussians.log_determinants) / 2
     tried = np.flatnonzero(np.isfinite(squared[:, 0]))
-    return _Trial(recipe, kinds[tried], likelihoods[tried], squared[tried, kinds[tried]])
+    return _Trial(recipe, kinds[tried], likelihoods[tried], squared[tried].min(axis=1))
 
 
 def _choose(samples: Samples, candidates: list[Recipe]) -> _Trial:
@@ -165,16 +165,16 @@ def _choose(samples: Samples, candidates: list[Recipe]) -> _Trial:
     return next(trial for trial in trials if trial.errors <= least + math.sqrt(least))
 
 
-def _temperature(trial: _Trial) -> float:
-    """The one under which the held-out classes are likeliest. As in Platt's scaling, none is held certain."""
+def _temperature(kinds: Array, likelihoods: Array) -> float:
+    """The one under which the true classes are likeliest. As in Platt's scaling, none is held certain."""
     from scipy import optimize, special
 
-    count, classes = trial.likelihoods.shape
+    count, classes = likelihoods.shape
     doubt = 1 / (count + 2)
-    targets = np.eye(classes)[trial.kinds] * (1 - doubt) + doubt / classes
+    targets = np.eye(classes)[kinds] * (1 - doubt) + doubt / classes
 
     def loss(log_temperature: float) -> float:
-        return -float((targets * special.log_softmax(trial.likelihoods / math.exp(log_temperature), 1)).sum())
+        return -float((targets * special.log_softmax(likelihoods / math.exp(log_temperature), 1)).sum())
 
     return math.exp(optimize.minimize_scalar(loss, bounds=(0, 12), method="bounded").x)
 
@@ -196,13 +196,18 @@ def fit(samples: Samples, recipe: Recipe) -> Classifier:
     _check(samples, candidates := _candidates(recipe, samples.table.features))
     trial = _choose(samples, candidates)
     classifier = _fit_plainly(samples, trial.recipe)
-    if len(trial.kinds) >= FEWEST_TO_CALIBRATE:
-        if recipe.model == "auto":
-            classifier = replace(classifier, temperature=_temperature(trial))
-        # New samples lie farther out than those fitted, and real ones scatter more than normal ones.
-        if (variance := float(trial.squared.var(ddof=1))) > 1e-9:
-            mean = float(trial.squared.mean())
-            classifier = replace(classifier, freedom=2 * mean**2 / variance, stretch=variance / (2 * mean))
+    can_calibrate = len(trial.kinds) >= FEWEST_TO_CALIBRATE
+    if recipe.model == "auto":
+        kinds, likelihoods = trial.kinds, trial.likelihoods
+        if not can_calibrate:
+            # With next to nothing to hold out, it is at least no surer than so few samples allow.
+            kinds = np.searchsorted(classifier.classes, samples.labels)
+            likelihoods = classifier.log_probabilities(samples.table.take(classifier.features))
+        classifier = replace(classifier, temperature=_temperature(kinds, likelihoods))
+    # New samples lie farther out than those fitted, and real ones scatter more than normal ones.
+    if can_calibrate and (variance := float(trial.squared.var(ddof=1))) > 1e-9:
+        mean = float(trial.squared.mean())
+        classifier = replace(classifier, freedom=2 * mean**2 / variance, stretch=variance / (2 * mean))
     return with_policy(classifier, recipe.priors, recipe.gains, recipe.reject)
 
 
