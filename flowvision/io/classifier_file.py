@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import os
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Final, Literal
 
 import numpy as np
 import pydantic
@@ -17,7 +17,7 @@ from flowvision.vision.statistics.classifier import Classifier
 from flowvision.vision.statistics.eigenspace import packed
 from flowvision.vision.statistics.gaussians import Gaussians
 
-FORMAT_VERSION = 1
+FORMAT_VERSION: Final = 1
 Positive = pydantic.PositiveFloat
 
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from flowvision.engine.errors import InputError
 from flowvision.engine.values import Array
-from flowvision.io.points import SUMMARIES, Row, _is_number, _numbers, _rows
+from flowvision.io.points import SUMMARIES, Row, as_numbers, is_number, split_rows
 
 SUFFIXES = (".csv", ".tsv", ".parquet")
 DELIMITERS = "\t;|,"
@@ -25,7 +25,7 @@ def with_roles(table: Mapping[Any, Any]) -> dict[str, Array]:
     """The columns, with those that have a role under its name. One without a name is an index."""
     columns = {str(name).strip(): np.asarray(table[name]) for name in table}
     spelled = {name.lower(): name for name in columns}
-    for role, names in (ROLES | {"x": ("x",), "y": ("y",)}).items():
+    for role, names in ROLES.items():
         if found := [columns.pop(spelled[name]) for name in names if name in spelled]:
             columns[role] = found[0]
     return {name: column for name, column in columns.items() if name and not name.startswith("Unnamed: ")}
@@ -40,8 +40,8 @@ def parse_table(content: bytes) -> dict[str, Array]:
         return with_roles({name: table[name].to_numpy() for name in table.column_names})
     try:
         lines = list(io.StringIO(content.decode(json.detect_encoding(content)), newline=None))
-        delimiter = max(DELIMITERS, key=lambda each: _fitness(_rows(lines[:50], each)))
-        rows = _rows(lines, delimiter)
+        delimiter = max(DELIMITERS, key=lambda each: _fitness(split_rows(lines[:50], each)))
+        rows = split_rows(lines, delimiter)
     except (UnicodeDecodeError, csv.Error):
         raise InputError("this is not a table in UTF-8 text; save it as CSV UTF-8") from None
     names, body = _header_and_body(rows)
@@ -64,7 +64,7 @@ def _header_and_body(rows: list[Row]) -> tuple[list[str], list[Row]]:
     """Titles, of one cell, and comments may stand above the header."""
     filled = [sum(map(bool, cells)) for _, cells in rows]
     first = next((at for at, count in enumerate(filled) if count > 1 and rows[at][1][0][:2] != "# "), 0)
-    if not rows or sum(map(_is_number, rows[first][1])) > filled[first] / 2:
+    if not rows or sum(map(is_number, rows[first][1])) > filled[first] / 2:
         raise InputError("the table needs a first line that names its columns")
     names, body = rows[first][1], [row for row in rows[first + 1 :] if row[1][0][:2] != "# "]
     if twice := [name for name in names if name and names.count(name) > 1]:
@@ -81,9 +81,9 @@ def _column(name: str, cells: list[tuple[int, str]], delimiter: str, is_text: bo
     filled = [at for at, (_, cell) in enumerate(cells) if cell.lower() not in GAPS]
     # Also 12 mm, (3) and $4, which must be refused, not dropped with their whole column.
     numeric = sum(cells[at][1].lstrip("+-\N{MINUS SIGN}.,($€£ ")[:1].isdigit() for at in filled)
-    plain = sum(_is_number(cells[at][1]) for at in filled)
+    plain = sum(is_number(cells[at][1]) for at in filled)
     if is_text or (filled and (numeric <= len(filled) / 2 or not plain)):
         return np.array([cell for _, cell in cells], str)
     column = np.full(len(cells), np.nan)
-    column[filled] = _numbers(name, [cells[at] for at in filled], delimiter)
+    column[filled] = as_numbers(name, [cells[at] for at in filled], delimiter)
     return column

@@ -48,7 +48,9 @@ def parse_points(content: bytes, roles_of: Roles = column_roles) -> dict[str, Ar
         if role not in ("x", "y") and not any(cell for _, cell in column):
             continue
         columns[name] = (
-            np.array([cell for _, cell in column], str) if role == "id" else _numbers(name, column, delimiter)
+            np.array([cell for _, cell in column], str)
+            if role == "id"
+            else as_numbers(name, column, delimiter)
         )
     return columns
 
@@ -56,12 +58,12 @@ def parse_points(content: bytes, roles_of: Roles = column_roles) -> dict[str, Ar
 def _split(text: str) -> tuple[list[Row], str]:
     """The delimiter is the first that parts a late line into numbers, or else the first that the text has."""
     lines = text.strip().splitlines()[-SAMPLE_LINES:]
-    fitting = [each for each in DELIMITERS if any(_is_data(cells) for _, cells in _rows(lines, each))]
+    fitting = [each for each in DELIMITERS if any(_is_data(cells) for _, cells in split_rows(lines, each))]
     delimiter = next(iter(fitting + [each for each in DELIMITERS if each in text]), ",")
-    return _rows(io.StringIO(text, newline=None), delimiter), delimiter
+    return split_rows(io.StringIO(text, newline=None), delimiter), delimiter
 
 
-def _rows(lines: Iterable[str], delimiter: str) -> list[Row]:
+def split_rows(lines: Iterable[str], delimiter: str) -> list[Row]:
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
     rows = [(reader.line_num, [cell.strip() for cell in cells]) for cells in reader]
     return [(line, cells) for line, cells in rows if any(cells)]
@@ -89,25 +91,25 @@ def _header_and_body(rows: list[Row], roles_of: Roles) -> tuple[list[str], list[
 
 def _is_comment(cells: list[str]) -> bool:
     """A row may also start with an id like #7, or a spreadsheet's error."""
-    return cells[0].startswith("#") and (cells[0].partition(" ")[0] == "#" or not any(map(_is_number, cells)))
+    return cells[0].startswith("#") and (cells[0].partition(" ")[0] == "#" or not any(map(is_number, cells)))
 
 
 def _is_title(cells: list[str]) -> bool:
-    return not any(cells[1:]) and not any(map(_is_number, cells))
+    return not any(cells[1:]) and not any(map(is_number, cells))
 
 
 def _is_data(cells: list[str]) -> bool:
-    return sum(map(_is_number, cells)) >= 2 and not _is_comment(cells)
+    return sum(map(is_number, cells)) >= 2 and not _is_comment(cells)
 
 
-def _is_number(cell: str) -> bool:
+def is_number(cell: str) -> bool:
     return math.isfinite(_number(cell))
 
 
 def _unnamed_columns(rows: list[Row]) -> list[str]:
     cells = rows[0][1]
     count = max(place for place, cell in enumerate(cells) if cell) + 1
-    has_ids = not _is_number(cells[0])
+    has_ids = not is_number(cells[0])
     firsts = [_number(each[0]) for _, each in rows]
     is_numbered = len(rows) > 2 and (np.diff(firsts) == 1).all()
     if count - has_ids > 3 or (count > 2 and is_numbered):
@@ -122,7 +124,7 @@ def _number(cell: str) -> float:
         return math.nan
 
 
-def _numbers(name: str, column: list[tuple[int, str]], delimiter: str) -> Array:
+def as_numbers(name: str, column: list[tuple[int, str]], delimiter: str) -> Array:
     numbers = np.array([_number(cell) for _, cell in column], float)
     for place in np.flatnonzero(~np.isfinite(numbers)):
         line, cell = column[place]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import posixpath
+import unicodedata
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any
@@ -24,6 +25,7 @@ from flowvision.vision.statistics.names import EVERY_FEATURE
 from flowvision.vision.statistics.samples import Examples, FeatureTable, TableExamples
 
 MOST_CHANNELS = 4
+SHORTEST_WORD = 3
 
 
 class LabelledPicture(DocumentSource):
@@ -106,12 +108,22 @@ def _from_folder(folder: str) -> Iterator[Source]:
         yield LabelledPicture(picture, name, [name.partition("/")[0]])
 
 
-def _labels(column: Array) -> Array:
+def _label(cell: Any) -> str:
     """A gap is an empty label. Whole numbers in a column with gaps have become floats."""
-    cells = [None if cell != cell else cell for cell in column.tolist()]
-    return np.array(
-        ["" if c is None else f"{c:.15g}" if isinstance(c, float) else str(c).strip() for c in cells], str
-    )
+    if cell is None or str(cell) == "<NA>" or cell != cell:
+        return ""
+    return f"{cell:.15g}" if isinstance(cell, float) else unicodedata.normalize("NFC", str(cell).strip())
+
+
+def _labels(column: Array) -> Array:
+    """A slip in typing would make a class of its own. Short names, like a and A, may well differ so."""
+    labels = np.array(list(map(_label, column.tolist())), str)
+    spellings: dict[str, str] = {}
+    for label in np.unique(labels).tolist():
+        plain = unicodedata.normalize("NFKC", label).casefold().rstrip(".")
+        if len(plain) >= SHORTEST_WORD and (other := spellings.setdefault(plain, label)) != label:
+            raise InputError(f"the classes '{other}' and '{label}' look like one; spell them alike, or apart")
+    return labels
 
 
 def _from_table(columns: dict[str, Array], name: str, folder: str, kind: type[Examples]) -> Iterator[Source]:
@@ -142,7 +154,8 @@ def _from_table(columns: dict[str, Array], name: str, folder: str, kind: type[Ex
             "for your own features, use the graph classify_table"
         )
     elif len(labels):
-        points = table.take(("x", "y")) if {"x", "y"} <= columns.keys() else None
+        spelled = {each.lower(): each for each in columns}
+        points = table.take((spelled["x"], spelled["y"])) if {"x", "y"} <= spelled.keys() else None
         yield from _listed_pictures(columns["image"].astype(str), labels, points, folder)
 
 

@@ -61,6 +61,30 @@ def test_a_classifier_is_cached_saved_and_reused(cli):
             label("bad.json")
 
 
+def test_a_classifier_of_format_version_1_opens():
+    Path("old.json").write_text(
+        """{"format": "flowvision classifier", "version": 1, "classes": ["large", "small"],
+        "features": ["area"], "model": "shared", "counts": [3, 3], "priors": [0.5, 0.5], "freedom": 1,
+        "stretch": 1, "temperature": 1, "gains": null, "boundary": null, "reject": 0.01, "polarity": "bright",
+        "centre": [300], "axes": [[0.01]], "means": [[1], [-1]], "whiteners": [],
+        "log_determinants": [0, 0]}"""
+    )
+    labels, probabilities, distances = fv.read_classifier("old.json").decide([[350], [200], [700]])
+    assert labels.tolist() == ["large", "small", ""]
+    np.testing.assert_allclose(probabilities[:2], 1 / (1 + np.exp([-1, -2])))
+    np.testing.assert_allclose(distances, [0.5, 0, 3], atol=1e-12)
+
+
+def test_a_table_in_parquet_and_in_memory():
+    from pyarrow import parquet, table
+
+    columns = {"X": [0, 0.1, 0.2, 5, 5.1, 5.2], "Y": [1, 2, 1, 2, 1, 2], "Label": list("aaaAAA")}
+    parquet.write_table(table(columns), "t.parquet")
+    for images, train in ((columns, "t.parquet"), ("t.parquet", columns)):
+        classes = fv.load("classify_table").run(images=images, train=train)["classes"]
+        assert classes.label.values.tolist() == columns["Label"]
+
+
 @pytest.mark.usefixtures("folders")
 def test_lists_of_folders_and_of_pictures():
     assert label(sorted(Path("train").iterdir()), **QUICK) == "square"
@@ -107,6 +131,7 @@ def test_training_sets_that_cannot_be_used():
         ("1,2,a\n3,4,b\n", "names its columns"),
         ("u,class\n1,a\n2,a\n3 mm,b\n", "line 4: u is '3 mm'"),
         ("u,v,class\n1,1,a\n2,,b\n", "t.csv:2 has no 'v'"),
+        ("u,class\n1,good\n2,Good\n3,bad\n", "'Good' and 'good' look like one"),
         ("u,class\n1,5,a\n", "line 2 has more cells"),
     ],
 )

@@ -62,6 +62,16 @@ def test_decisions_maximise_the_gain(random):
     assert ((expected @ gains).argmax(axis=1) != expected.argmax(axis=1)).any()
     classes = run(values, labels, asked, model="full", shrinkage=0, gains=gains)["classes"]
     assert (classes.label == np.array(list(MEANS))[(expected @ gains).argmax(axis=1)]).all()
+    named = {"c": {"c": 2}, "a": {"a": 1}, "b": {"a": -30, "b": 1, "c": -5}}
+    assert run(values, labels, asked, model="full", shrinkage=0, gains=named)["classes"].identical(classes)
+
+
+def test_the_units_of_numbered_columns_do_not_matter(random):
+    labels = np.arange(200) % 2
+    values = random.normal(size=(200, 20)) + np.outer(labels, np.arange(20) < 5) * 3
+    columns = {f"f{at}": column * 2.0**at for at, column in enumerate(values.T)}
+    result = fv.load("classify_table").run(images=columns, train=columns | {"class": labels})
+    assert result["contingency"].gain.sum() > 0.98
 
 
 def test_rejection_costs_the_share_asked_for(random):
@@ -129,6 +139,8 @@ def test_single_samples_and_singular_covariances(random, model):
         ({"gains": [[1, 0], [0, 1]]}, "is 2 x 2, but there are 3 classes.*a, b, c"),
         ({"gains": [[1, 0, 0], [0, 1, 0]]}, "is square"),
         ({"gains": [1, 2, 3]}, "is square"),
+        ({"gains": {"a": {"d": 1}}}, "unknown class 'd'"),
+        ({"priors": {"a": 1, "b": 1, "c": 0}}, "above 0"),
         ({"priors": {"a": 1, "b": 1}}, "'c' has none"),
         ({"priors": {"a": 1, "b": 1, "c": 1, "d": 1}}, "unknown class 'd'"),
         ({"model": "midpoint"}, "two classes by one feature"),
@@ -149,6 +161,17 @@ def test_regions_are_classified_alike_in_any_tiles():
         assert (whole["classes"].label == names[whole["classes"].y.values.astype(int) // 32]).all()
         assert whole["classes"].region.values.tolist() == list(range(1, 19))
         assert_same(whole, graph.run(images=given, tile=21, workers=2))
+
+
+def test_any_table_of_an_image_can_be_classified():
+    image, _ = sheet(6)
+    regions = fv.measure_regions(image > 120)
+    train = {"area": [90, 110, 130, 470, 490, 510], "class": ["small"] * 3 + ["large"] * 3}
+    samples = fv.gather_samples(fv.take_examples(fv.placeholder("train", fv.TableExamples)))
+    classes = fv.classify_rows(regions, fv.fit_classifier(samples).classifier)
+    result = fv.Graph({"regions": regions, "classes": classes}).run(train=train, tile=40)
+    assert ((result["classes"].label == "large") == (result["regions"].area > 300)).all()
+    assert (result["classes"].x == result["regions"].x).all()
 
 
 def test_size_is_used_when_shape_does_not_tell(random):

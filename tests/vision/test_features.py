@@ -93,6 +93,16 @@ def test_clusters_are_the_kinds_of_shape(settings):
     assert_same(result, graph.run(tile=50))
 
 
+def test_a_blot_and_specks_do_not_hide_the_clusters():
+    image = np.pad(sheet(12)[0], ((0, 120), (0, 0)), "edge")
+    image[110:200, 20:300] = image[205, 5] = image[205, 50] = 220
+    classes = fv.load("cluster").run(images=image, count=3)["classes"]
+    shapes = classes.isel(row=classes.y < 96)
+    assert len(set(zip(shapes.label.values, shapes.y.values // 32, strict=True))) == 3
+    assert len(set(shapes.label.values)) == 3
+    assert classes.distance[36:].min() > shapes.distance.max()
+
+
 def test_the_eigenspace_equals_scikit_learn():
     from sklearn.decomposition import PCA
 

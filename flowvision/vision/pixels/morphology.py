@@ -47,7 +47,7 @@ def _morph(raster: Raster, operation: str, footprint: Array) -> Array:
     if not operation.endswith("tophat"):
         return pixels
     if pixels.dtype == bool:
-        return np.not_equal(pixels, original)  # type: ignore[no-any-return]
+        return np.not_equal(pixels, original)
     difference: Array = original - pixels if operation == "white_tophat" else pixels - original
     # The difference of signed integers may need their sign's bit.
     return difference.view(f"u{difference.itemsize}") if difference.dtype.kind == "i" else difference

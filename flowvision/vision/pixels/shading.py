@@ -17,7 +17,7 @@ FLARE = 8  # Added to pixel and ground, so that the noise of a black ground is n
 
 
 def _spread(cells: Array, radius: int, join: Any, margin: int | None = None) -> Array:
-    """Join each cell with those within a square, by doubling, once the last cells are repeated `margin` times.
+    """Join each cell with those in a square, by doubling, once the last cells are repeated `margin` times.
 
     Sums count the middle more often: 1, 2, 1.
     """

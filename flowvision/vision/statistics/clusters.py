@@ -15,27 +15,47 @@ from flowvision.engine.tables import Table, records
 from flowvision.engine.values import Array
 from flowvision.vision.statistics.classifier import Classifier
 from flowvision.vision.statistics.eigenspace import Eigenspace, one_thread, packed, pixel_noise, units
-from flowvision.vision.statistics.features import PLACE, Measurements, columns_of, places_in
+from flowvision.vision.statistics.features import ENDS, PLACE, Measurements, columns_of, places_in
 from flowvision.vision.statistics.gaussians import Gaussians, fit_gaussians
 from flowvision.vision.statistics.names import Names, expand
 
 MOST_ROWS = 20_000
 MOST_SILHOUETTES = 1000
 MOST_CLUSTERS = 10
+FINEST_GAP = 0.5  # In standard deviations.
+FEWEST_TO_TELL_STRAYS = 20
+STRAY_GAP = 3  # To a row's third neighbour, in standard deviations or usual gaps.
 LEAST_SILHOUETTE = 0.25  # Kaufman and Rousseeuw's bound for any structure at all.
 Columns = Annotated[Names | None, param("Columns or families; by default, all but the position")]
 
 
 def _pooled(tables: list[Table], wanted: Columns) -> tuple[tuple[str, ...], Array]:
     """The features' names, and a seeded choice of the complete rows."""
-    fields = max(tables, key=len).rows.dtype
+    longest = max(tables, key=len)
+    fields, shown = longest.rows.dtype, longest.take(np.arange(min(len(longest), 1))).columns()
     numeric = [name for name in fields.names or () if fields[name].kind in "buif"]
-    unplaced = [name for name in numeric if name not in ("ax", "ay", "start", "count", "label", *PLACE)]
+    measures = [name for name in numeric if name in shown and shown[name].dtype.kind in "buif"]
+    unplaced = [name for name in measures if name not in ("label", "cx", "cy", *ENDS, *PLACE)]
     if not (names := expand(wanted, numeric) if wanted else tuple(unplaced)):
         raise InputError("the table has no features")
     values = np.concatenate([columns_of(table, names) for table in tables])
     values = values[np.isfinite(values).all(axis=1)]
     return names, values[np.sort(np.random.default_rng(0).permutation(len(values))[:MOST_ROWS])]
+
+
+def _scale_of(values: Array, names: tuple[str, ...]) -> Array:
+    return units(values.var(axis=0) + pixel_noise(names), values, names)
+
+
+def _without_strays(values: Array, names: tuple[str, ...]) -> Array:
+    """One blot far from all else would make a cluster, and all the true ones another."""
+    from sklearn.neighbors import NearestNeighbors
+
+    if len(values) < FEWEST_TO_TELL_STRAYS:
+        return values
+    gaps = NearestNeighbors(n_neighbors=3).fit(values / _scale_of(values, names)).kneighbors()[0][:, -1]
+    kept: Array = values[gaps <= STRAY_GAP * max(np.quantile(gaps, 0.8), 1)]
+    return kept
 
 
 def _k_means(points: Array, count: int) -> Array:
@@ -49,7 +69,9 @@ def _best_count(points: Array, most: int) -> int:
     from sklearn.metrics import pairwise_distances, silhouette_score
 
     points = points[:: -(-len(points) // MOST_SILHOUETTES)]
-    distances, most = pairwise_distances(points), min(most, len(np.unique(points, axis=0)), len(points) - 1)
+    most = min(most, len(np.unique(points, axis=0)), len(points) - 1)
+    # Or the few shapes that small figures take in pixels would each count as a cluster.
+    distances = np.hypot(pairwise_distances(points), FINEST_GAP * (1 - np.eye(len(points))))
     scores = {
         count: silhouette_score(distances, _k_means(points, count), metric="precomputed")
         for count in range(2, most + 1)
@@ -88,15 +110,16 @@ def find_clusters(
 ) -> Classifier:
     """Cluster the rows of every image's table, in features scaled to a like spread (Deguchi 2.9.1).
 
-    The result is a classifier whose classes are 1, 2 and so on, the largest first.
+    The result is a classifier whose classes are 1, 2 and so on, the largest first. A few rows that lie far
+    from all others shape no cluster; they are given the nearest, with a great `distance`.
     """
     names, values = _pooled(tables, features)
     if not len(values):
         size, none = len(names), np.empty(0)
         parts = np.zeros(size), np.eye(size), np.empty((0, size)), np.empty((0, size, size))
         return Classifier((), names, method, none.astype(int), none, Gaussians(*parts, none), size)
-    scale = units(values.var(axis=0) + pixel_noise(names), values, names)
     with one_thread():
+        scale = _scale_of(values := _without_strays(values, names), names)
         kinds = _assign(values / scale, count, method)
         counts = np.bincount(kinds)
         classes = tuple(str(kind + 1).zfill(len(str(len(counts)))) for kind in range(len(counts)))

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -13,9 +12,8 @@ import numpy as np
 
 from flowvision.engine.errors import InputError
 from flowvision.engine.values import Array, Value, read_only
-from flowvision.vision.statistics.names import SHAPE, UPRIGHT
+from flowvision.vision.statistics.names import OUTLINE, PATCH, SHAPE, UPRIGHT
 
-SMALLEST_DESCRIPTOR = 16
 _limiting = threading.RLock()
 
 
@@ -35,11 +33,9 @@ def packed(array: Any) -> Array:
 
 
 def descriptors(names: Sequence[str]) -> list[list[int]]:
-    """The places of long series of numbered features, such as a patch's. Those share one unit."""
-    series: dict[str, list[int]] = {}
-    for place, name in enumerate(names):
-        series.setdefault(re.sub(r"\d+", "#", name), []).append(place)
-    return [places for places in series.values() if len(places) >= SMALLEST_DESCRIPTOR]
+    """The places of the outline's features, and of the patch's. Each of the two has one unit."""
+    series = ([at for at, name in enumerate(names) if name in own] for own in (set(OUTLINE), set(PATCH)))
+    return [places for places in series if places]
 
 
 def pixel_noise(names: Sequence[str]) -> Array:

@@ -27,6 +27,7 @@ from flowvision.vision.statistics.names import (
 
 BATCH = 2048
 PLACE = ("x", "y", "left", "top", "right", "bottom")
+ENDS = ("x0", "y0", "x1", "y1")
 WantedFeatures = Annotated[
     MeasuredNames, param("Features or families: size, shape, upright, intensity, outline, patch, all")
 ]
@@ -81,8 +82,10 @@ def places_of(objects: Objects) -> dict[str, Array]:
 
 
 def places_in(table: Table) -> dict[str, Array]:
-    """What any table has of those columns."""
-    return {name: table[name] for name in ("ax", "ay", *PLACE) if name in (table.rows.dtype.names or ())}
+    """What any table has of those columns, and a segment's ends."""
+    return {
+        name: table[name] for name in ("ax", "ay", *ENDS, *PLACE) if name in (table.rows.dtype.names or ())
+    }
 
 
 def measure_figure(figure: Objects, image: Image, names: Sequence[str]) -> tuple[dict[str, Array], Array]:

@@ -84,8 +84,8 @@ def fit_gaussians(
         blend = (1 - weight) * own.T @ own / max(len(own) - 1, 1) + weight * np.eye(len(shared))
         whiteners[kind] = _whitener(blend, f"of class '{classes[kind]}'")
     log_determinants = -2 * np.linalg.slogdet(whiteners)[1] if len(whiteners) else np.zeros(len(classes))
-    parts = centre, np.hstack([axes @ whitener, outside]), (means - origin) @ whitener, whiteners
-    return Gaussians(*map(packed, parts), log_determinants)
+    axes, means = np.hstack([axes @ whitener, outside]), (means - origin) @ whitener
+    return Gaussians(*map(packed, (centre, axes, means, whiteners, log_determinants)))
 
 
 def _shared_covariance(

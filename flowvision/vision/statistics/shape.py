@@ -92,7 +92,7 @@ def _straightness(side: Array) -> float:
 
 @borrowing
 def _top_bottom_ratio(lefts: Array, rights: Array) -> float:
-    """The greatest width in the lower two fifths over that in the upper (Deguchi 2.5)."""
+    """The greatest width in the lower two fifths over that in the upper (Deguchi 2.3)."""
     top = bottom = 1.0
     for y in range((2 * len(lefts) + 4) // 5):
         top, bottom = max(top, lefts[y] + rights[y]), max(bottom, lefts[-1 - y] + rights[-1 - y])

@@ -26,6 +26,9 @@ FOLDS = 5
 MOST_TRIAL_SAMPLES = 2000
 MOST_FULL_FEATURES = 32
 FEWEST_TO_CALIBRATE = 6
+NEAR_MISS = 0.25  # A margin of log likelihood, as a share of the usual squared distance.
+FEW_SAMPLES = 20  # Among more, that margin shrinks.
+NEGLIGIBLE_ERRORS = 0.1
 # Those that ignore size and lighting come first, since they carry over best to other pictures.
 FEATURE_SETS = [
     ("shape", "upright", "outline"),
@@ -65,8 +68,16 @@ class _Trial(NamedTuple):
     squared: Array
 
     @property
-    def errors(self) -> int:
-        return int((self.likelihoods.argmax(axis=1) != self.kinds).sum())
+    def errors(self) -> float:
+        """A near miss counts as part of one, since among few samples many recipes make none by luck."""
+        from scipy import special
+
+        if not len(self.kinds):
+            return math.inf
+        is_own = self.kinds[:, None] == np.arange(self.likelihoods.shape[1])
+        margins = self.likelihoods[is_own] - np.where(is_own, -np.inf, self.likelihoods).max(axis=1)
+        near = NEAR_MISS * np.median(self.squared) * min(FEW_SAMPLES / len(margins), 1)
+        return float(special.expit(-margins / (near + 1e-9)).sum())
 
 
 def _ranks(labels: Array) -> Array:
@@ -158,11 +169,11 @@ def _choose(samples: Samples, candidates: list[Recipe]) -> _Trial:
     trials: list[_Trial] = []
     for candidate in candidates:
         trials.append(_try(few, candidate))
-        if len(trials[-1].kinds) and not trials[-1].errors:
+        if trials[-1].errors <= NEGLIGIBLE_ERRORS:
             break
     trials = [trial for trial in trials if len(trial.kinds) == max(len(each.kinds) for each in trials)]
     least = min(trial.errors for trial in trials)
-    return next(trial for trial in trials if trial.errors <= least + math.sqrt(least))
+    return next(trial for trial in trials if trial.errors <= least + max(math.sqrt(least), NEGLIGIBLE_ERRORS))
 
 
 def _temperature(kinds: Array, likelihoods: Array) -> float:

@@ -130,9 +130,8 @@ def characteristic_curve(validation: Validation, classifier: Classifier) -> Char
         false_alarms, hits, thresholds = roc_curve(members, validation.log_odds[:, kind])
         gain, other = np.full(len(hits), np.nan), 1 - kind
         if len(priors) == 2:
-            gain = sum(
-                priors[truth] * (called * gains[truth, kind] + (1 - called) * gains[truth, other])
-                for truth, called in ((kind, hits), (other, false_alarms))
-            )
+            own = hits * gains[kind, kind] + (1 - hits) * gains[kind, other]
+            others = false_alarms * gains[other, kind] + (1 - false_alarms) * gains[other, other]
+            gain = priors[kind] * own + priors[other] * others
         parts.append((np.full(len(hits), name), thresholds, false_alarms, 1 - hits, gain))
     return CharacteristicCurve(*map(np.concatenate, zip(*parts, strict=True)))
