@@ -62,7 +62,8 @@ def _priors(given: Priors, classes: Sequence[str]) -> Array:
         raise GraphError(f"priors: {unknown('class', name, classes)}")
     for name in set(classes) - shares.keys():
         raise GraphError(f"priors: the class '{name}' has none; give one for every class")
-    return np.array([shares[name] for name in classes]) / sum(shares[name] for name in classes)
+    total = sum(shares[name] for name in classes)
+    return np.array([shares[name] / total for name in classes])
 
 
 def _gains(given: Gains, classes: Sequence[str]) -> Array:
