@@ -63,6 +63,28 @@ def characters(data):
         )
 
 
+def other_classes(data):
+    """The same defaults on many classes, on greys and on textures."""
+    from skimage import data as photos
+    from sklearn.datasets import load_digits
+
+    paths, digits = sorted((data / "silhouettes" / "mpeg7").glob("*.png")), load_digits()
+    textures = {name: getattr(photos, name)() for name in ("brick", "grass", "gravel")}
+    squares = [
+        square for each in textures.values() for band in np.vsplit(each, 8) for square in np.hsplit(band, 8)
+    ]
+    for title, pictures, labels in (
+        (
+            "70 classes of silhouettes",
+            list(map(grey, paths)),
+            [path.stem.rpartition("-")[0] for path in paths],
+        ),
+        ("digits of 8 x 8", list(digits.images), digits.target),
+        ("three textures", squares, np.repeat(list(textures), 64)),
+    ):
+        show(title, f"{_error(pictures, np.array(labels, str), 0):.1%}")
+
+
 def binarization(data):
     from skimage.filters import threshold_sauvola
 
