@@ -174,6 +174,13 @@ def test_any_table_of_an_image_can_be_classified():
     assert (result["classes"].x == result["regions"].x).all()
 
 
+def test_one_class_is_told_from_strangers():
+    graph = fv.load("classify").bind(train={"square": training_set(20)["square"]}, reject=0.001)
+    result = graph.run(images=[polygon(4, 12, 0.3), polygon(3, 12), polygon(6, 12)])
+    assert result["classes"].label.values.tolist() == ["square", "", ""]
+    assert result["contingency"].gain.sum() > 0.9
+
+
 def test_size_is_used_when_shape_does_not_tell(random):
     train = {
         name: [polygon(4, random.uniform(*radii), random.uniform(0, 7)) for _ in range(10)]

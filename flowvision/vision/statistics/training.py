@@ -39,6 +39,7 @@ FEATURE_SETS = [
     ("shape", "upright", "size", "intensity"),
     tuple(FAMILIES),
 ]
+ONE_CLASS = ("shape", "size", "intensity")  # With nothing to tell it from, any of these may show a stranger.
 
 
 @dataclass(frozen=True, eq=False)
@@ -130,15 +131,15 @@ def _fit_plainly(samples: Samples, recipe: Recipe) -> Classifier:
     )
 
 
-def _candidates(recipe: Recipe, available: tuple[str, ...]) -> list[Recipe]:
+def _candidates(recipe: Recipe, samples: Samples) -> list[Recipe]:
+    available, choices = samples.table.features, FEATURE_SETS if len(set(samples.labels)) > 1 else [ONE_CLASS]
     if recipe.features:
         sets = [expand(recipe.features, available)]
     elif set(available) <= set(EVERY_FEATURE):
-        families = [[name for family in each for name in FAMILIES[family]] for each in FEATURE_SETS]
+        families = [[name for family in each for name in FAMILIES[family]] for each in choices]
         sets = [tuple(name for name in names if name in available) for names in families]
-        sets = [names for names in dict.fromkeys(sets) if len(names) >= (recipe.components or 1)] or [
-            available
-        ]
+        sets = [names for names in dict.fromkeys(sets) if len(names) >= (recipe.components or 1)]
+        sets = sets or [available]
     else:
         sets = [available]
     models: list[Model] = ["shared", "full"] if recipe.model == "auto" else [recipe.model]
@@ -191,9 +192,13 @@ def _temperature(kinds: Array, likelihoods: Array) -> float:
 
 
 def _check(samples: Samples, candidates: list[Recipe]) -> None:
-    if len(classes := np.unique(samples.labels)) < 2:
-        found = f"only '{classes[0]}'" if len(classes) else "none"
-        raise InputError(f"training needs two classes or more, and found {found}; give a folder per class")
+    if not len(classes := np.unique(samples.labels)):
+        raise InputError("the training set has no samples")
+    if len(classes) == 1 and not candidates[0].reject:
+        raise InputError(
+            f"the training set has only '{classes[0]}'; give a folder per class, "
+            "or set reject to tell this class from strangers"
+        )
     if not samples.table.features:
         raise InputError("the training tables have no column of numbers in common")
     used = tuple(dict.fromkeys(name for each in candidates for name in each.features or ()))
@@ -204,7 +209,7 @@ def _check(samples: Samples, candidates: list[Recipe]) -> None:
 
 
 def fit(samples: Samples, recipe: Recipe) -> Classifier:
-    _check(samples, candidates := _candidates(recipe, samples.table.features))
+    _check(samples, candidates := _candidates(recipe, samples))
     trial = _choose(samples, candidates)
     classifier = _fit_plainly(samples, trial.recipe)
     can_calibrate = len(trial.kinds) >= FEWEST_TO_CALIBRATE

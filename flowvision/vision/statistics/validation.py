@@ -57,10 +57,8 @@ class CharacteristicCurve(Value):
 
 
 def _log_odds(log_probabilities: Array) -> Array:
-    from scipy import special
-
     others = [np.delete(log_probabilities, kind, 1) for kind in range(log_probabilities.shape[1])]
-    odds: Array = log_probabilities - np.stack([special.logsumexp(each, axis=1) for each in others], axis=1)
+    odds: Array = log_probabilities - np.stack([np.logaddexp.reduce(each, 1) for each in others], axis=1)
     return odds
 
 
