@@ -6,7 +6,17 @@ from pathlib import Path
 import click
 import cv2
 
-from benchmarks import curves, geometry, matchers, organisation, points, recognition, regions, scale
+from benchmarks import (
+    classification,
+    curves,
+    geometry,
+    matchers,
+    organisation,
+    points,
+    recognition,
+    regions,
+    scale,
+)
 
 SUITES = {
     "regions": regions.run,
@@ -27,6 +37,10 @@ SUITES = {
     "stars": points.stars,
     "point-libraries": points.libraries,
     "point-flaws": points.flaws,
+    "characters": classification.characters,
+    "other-classes": classification.other_classes,
+    "binarization": classification.binarization,
+    "classes": classification.regions,
     "threads": scale.threads,
     "cache": scale.cache,
     "collection": scale.collection,

@@ -10,10 +10,12 @@ from .engine.rasters import Image, Labels, Mask, Template
 from .engine.tables import Labelled, Table, records
 from .engine.values import Value
 from .graph import Graph, load
+from .io.classifier_file import read_classifier, write_classifier
 from .io.images import read
 from .io.models.finding import read_models
 from .io.models.model import Model
 from .io.surface_mesh import write_mesh
+from .views.statistics import plot_characteristic_curve, plot_contingency_table, plot_cross_validation
 from .vision.curves.chains import Chains, link_edges
 from .vision.curves.dots import Dots, find_dots
 from .vision.curves.edges import EdgePoints, detect_edges
@@ -76,7 +78,24 @@ from .vision.maths.gradient_space import (
     skewed_symmetry_gradients,
     slant_and_tilt,
 )
+from .vision.pixels.filters import (
+    band_pass_filter,
+    gaussian_filter,
+    gradient_filter,
+    laplace_filter,
+    median_filter,
+    unsharp_filter,
+)
 from .vision.pixels.histogram import Histogram, histogram, otsu, threshold
+from .vision.pixels.levels import (
+    Levels,
+    apply_levels,
+    multi_otsu,
+    pick_level,
+    two_gaussian_level,
+    valley_level,
+)
+from .vision.pixels.morphology import fill_small_holes, morph_image, morph_mask, remove_specks, thin_mask
 from .vision.pixels.objects import (
     Labeller,
     NumberedObjects,
@@ -87,6 +106,7 @@ from .vision.pixels.objects import (
     paint_labels,
 )
 from .vision.pixels.regions import Regions, measure_regions
+from .vision.pixels.uneven import flatten_light, mark_level, sauvola_threshold
 from .vision.pixels.watershed import split_touching
 from .vision.points.index import PointIndex, index_points
 from .vision.points.scene import PointScene, survey_points
@@ -102,6 +122,31 @@ from .vision.solids.select import select_poses
 from .vision.solids.verify import Fits
 from .vision.solids.vote import Proposals
 from .vision.stages import hash_vote, verify
+from .vision.statistics.boundaries import decision_boundary
+from .vision.statistics.classifier import Classifier
+from .vision.statistics.classifying import (
+    Classes,
+    classify_image,
+    classify_objects,
+    classify_rows,
+    classify_table,
+    separate_ground,
+)
+from .vision.statistics.clusters import find_clusters, find_eigenspace, project_rows
+from .vision.statistics.eigenspace import Eigenspace
+from .vision.statistics.features import Measurements, describe_image, describe_objects
+from .vision.statistics.figures import survey_border
+from .vision.statistics.samples import (
+    Examples,
+    FeatureTable,
+    Samples,
+    TableExamples,
+    describe_examples,
+    gather_samples,
+    take_examples,
+)
+from .vision.statistics.training import fit_classifier
+from .vision.statistics.validation import characteristic_curve, contingency_table, cross_validate
 from .vision.verification.align import Crops, align
 from .vision.verification.counts import Cutoffs, find_cutoffs, keep_best
 from .vision.verification.learning import RankingStatistics, count_evidence, learn_ranking

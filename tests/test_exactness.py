@@ -6,6 +6,7 @@ import pytest
 import flowvision as fv
 from flowvision.catalog import ready_graphs
 from tests.scenes import PARTS, assert_same, blobs, fading_edge, photograph, spiral, template
+from tests.shapes_to_classify import training_set
 
 TILE = 40
 MODELS = {name: template(part) for name, part in PARTS.items()}
@@ -45,13 +46,18 @@ IMAGES = {
 
 
 def ready(name):
+    if name.startswith("classify"):
+        return fv.load(name).bind(train=training_set(2), features="all", model="shared", folds=0)
+    if name == "cluster":
+        return fv.load(name).bind(count=2)
     return fv.load(name).bind(
         **({"models": MODELS, "scale": (0.5, 1.0)} if name in ("find2d", "align", "learn_ranking") else {})
     )
 
 
 @pytest.fixture(
-    scope="module", params=[name for name in ready_graphs() if name not in ("find_points", "traced")]
+    scope="module",
+    params=[name for name in ready_graphs() if name not in ("find_points", "traced", "classify_table")],
 )
 def graph(request):
     return ready(request.param)

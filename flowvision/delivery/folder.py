@@ -25,6 +25,7 @@ from flowvision.engine.places import locate
 from flowvision.engine.rasters import Image
 from flowvision.engine.run import Run
 from flowvision.engine.sweep import Variant
+from flowvision.io.classifier_file import classifier_text
 from flowvision.io.images import short_names
 from flowvision.io.rasters import write_raster
 from flowvision.io.surface_mesh import mesh_lines
@@ -32,6 +33,7 @@ from flowvision.io.tables import TABLE_WRITERS, Columns, CsvWriter, row_count
 from flowvision.views.overlay import Thumbnail, thumbnail
 from flowvision.views.report import SHOWN_IMAGES, Preview, render_report
 from flowvision.vision.inference.space.tables import Surfaces
+from flowvision.vision.statistics.classifier import Classifier
 from flowvision.vision.verification.align import Crops
 
 FORMAT_VERSION = 1
@@ -226,6 +228,9 @@ class Folder:
         for block, columns in labelled_columns(blocks, image, variant):
             if isinstance(block, Surfaces):
                 mesh = [*(mesh or ()), *mesh_lines(columns)]
+            if isinstance(block, Classifier):
+                name = _place(variant, stem) if variant.choice or image else variant.output
+                self._write_text(f"{name}.json", classifier_text(block))
             if isinstance(block, Crops):
                 columns = write_crops(block, columns, self.draft, _place(variant, stem))
             self.writers[variant.output].add(columns)

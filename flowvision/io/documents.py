@@ -10,14 +10,16 @@ from typing import Any, NamedTuple
 from flowvision.engine.documents import Document, DocumentSource, HeldDocument
 from flowvision.engine.errors import InputError
 from flowvision.engine.sources import Source
-from flowvision.io import meshes
+from flowvision.io import feature_tables, meshes
 from flowvision.io.curves import parse_curves
 from flowvision.io.files import File, reading
 from flowvision.io.images import as_entries, short_names, sources_in
 from flowvision.io.points import parse_points
+from flowvision.io.training import find_examples
 from flowvision.vision.curves.traced import Traced
 from flowvision.vision.points.sets import Points
 from flowvision.vision.solids.mesh import Mesh
+from flowvision.vision.statistics.samples import Examples, FeatureTable
 
 
 class Format(NamedTuple):
@@ -32,6 +34,7 @@ FORMATS: dict[type[Document], Format] = {
     Points: Format((".csv", ".tsv"), parse_points),
     Traced: Format((".svg", ".csv", ".tsv"), parse_curves),
     Mesh: Format(meshes.SUFFIXES, meshes.parse_mesh, needs_suffix=True),
+    FeatureTable: Format(feature_tables.SUFFIXES, feature_tables.parse_table),
 }
 
 
@@ -61,6 +64,8 @@ def find_documents(given: Any, kind: type[Document], repeats: bool = False) -> t
 
     A file that is given twice counts once, unless `repeats` is set.
     """
+    if issubclass(kind, Examples):
+        return find_examples(given, kind)
     found: dict[object, Source] = {}
     if isinstance(given, Mapping) and not kind.is_one(given):
         for name, each in given.items():
