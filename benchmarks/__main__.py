@@ -7,6 +7,7 @@ import click
 import cv2
 
 from benchmarks import (
+    classification,
     curves,
     geometry,
     matchers,
@@ -20,6 +21,8 @@ from benchmarks import (
     startup,
 )
 from benchmarks import curves, files, geometry, matchers, organisation, points, recognition, regions, scale
+    scale,
+)
 
 SUITES = {
     "regions": regions.run,
@@ -42,6 +45,10 @@ SUITES = {
     "point-flaws": points.flaws,
     "solver": solver.run,
     "startup": startup.run,
+    "characters": classification.characters,
+    "other-classes": classification.other_classes,
+    "binarization": classification.binarization,
+    "classes": classification.regions,
     "threads": scale.threads,
     "cache": scale.cache,
     "collection": scale.collection,
