@@ -1,0 +1,52 @@
+"""Semantic networks in TOML or GraphML."""
+
+from __future__ import annotations
+
+import io
+import tomllib
+from xml.etree.ElementTree import ParseError
+
+from flowvision.engine.errors import InputError, unknown
+from flowvision.io.grammars import decoded
+from flowvision.vision.networks.network import FORMAT_VERSION, Network
+
+SUFFIXES = (".toml", ".graphml")
+KEYS = {"version": int, "nodes": dict, "arcs": list, "symmetric": list}
+FORMS = {int: "a whole number", dict: "a table", list: "a list"}
+
+
+def parse_network(content: bytes, suffix: str) -> Network:
+    if suffix == ".graphml":
+        return _parse_graphml(content)
+    try:
+        fields = tomllib.loads(decoded(content))
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"this is no network in TOML: {error}") from None
+    if isinstance(version := fields.get("version"), int) and version > FORMAT_VERSION:
+        raise InputError(f"this is version {version} of the format; upgrade flowvision")
+    for key, value in fields.items():
+        if key not in KEYS:
+            raise InputError(unknown("key", key, KEYS))
+        if not isinstance(value, KEYS[key]):
+            raise InputError(f"{key} must be {FORMS[KEYS[key]]}")
+    nodes = fields.get("nodes", {})
+    for key in ("arcs", "symmetric"):
+        if isinstance(nodes.get(key), list):
+            raise InputError(f"put {key} above the line [nodes]")
+    return Network(nodes, fields.get("arcs", ()), fields.get("symmetric", ()))
+
+
+def _parse_graphml(content: bytes) -> Network:
+    import networkx as nx
+
+    try:
+        graph = nx.read_graphml(io.BytesIO(content))
+    except (ParseError, nx.NetworkXError, KeyError, ValueError) as error:
+        raise InputError(f"this is no network in GraphML: {error}") from None
+    # NetworkX leaves the file's defaults aside, and adds the edges' ids to their data.
+    for _, data in graph.nodes(data=True):
+        data.update(graph.graph["node_default"] | data)
+    for *_, data in graph.edges(data=True):
+        data.update(graph.graph["edge_default"] | data)
+        data.pop("id", None)
+    return Network.of(graph)

@@ -1,0 +1,1 @@
+"""Semantic networks, and matching them (Deguchi 9)."""

@@ -1,0 +1,1 @@
+"""Recognition by grammar (Deguchi 3)."""
