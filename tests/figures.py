@@ -21,7 +21,7 @@ def render(parts, random, scale=1.0, angle=0.0, noise=8.0, blur=0.8, ground=30.0
         for piece in shapely.get_parts(shape):
             for number, ring in enumerate(shapely.get_rings(piece)):
                 corners = (shapely.get_coordinates(ring) + 0.5) * 4
-                ImageDraw.Draw(picture).polygon(corners.ravel().tolist(), ground if number else grey)
+                ImageDraw.Draw(picture).polygon(corners.ravel().tolist(), ground if number else float(grey))
     pixels = ndimage.gaussian_filter(np.array(picture.reduce(4)), blur)
     return np.clip(pixels + random.normal(0, noise, pixels.shape), 0, 255).astype(np.uint8), shapes
 
@@ -104,7 +104,7 @@ def specimen(kind, random):
 
 
 SEGMENTS = dict(
-    zip("0123456789", "abcdef bc abdeg abcdg bcfg acdfg acdefg abc abcdefg abcdfg".split(), strict=True)
+    zip("0123456789", ["abcdef", "bc", "abdeg", "abcdg", "bcfg", "acdfg", "acdefg", "abc", "abcdefg", "abcdfg"], strict=True)
 )
 
 
@@ -151,9 +151,11 @@ def hammer_scene(random, hidden=None, way="absent", style="greys", others=0):
     if hidden:
         shape, grey = parts.pop(hidden)
         if way == "covered":
-            # It overlaps its neighbours a little, and its grey is none of theirs.
-            cover = [(shape.buffer(random.uniform(1, 3)), grey if style == "greys" else 80)]
-    taken = shapely.union_all([shape for shape, _ in hammer().values()])
+            # It reaches far beyond the part, and chips the neighbours.
+            rest = shapely.union_all([each for each, _ in parts.values()]).buffer(-random.uniform(0, 1.5))
+            patch = affinity.translate(shape.buffer(random.uniform(8, 14)), *random.uniform(-5, 5, 2)) - rest
+            cover = [(patch, grey if style == "greys" else 80)]
+    taken = shapely.union_all([shape for shape, _ in hammer().values()]).buffer(10 * bool(cover))
     drawn = [*parts.values(), *cover, *strays(others, random, taken)]
     image, shapes = render(drawn, random, 0.7 * 2.86 ** random.random(), random.uniform(0, 360))
     centres = {name: (shape.centroid.x, shape.centroid.y) for name, shape in zip(parts, shapes, strict=False)}

@@ -42,7 +42,7 @@ def relate_groups(groups: Groups) -> Network:
                 "angle": (math.degrees(math.atan2(y0 - y1, x1 - x0)) + 90) % 180 - 90,
                 "curvature": abs(float(member["curvature"])),
             } | dict(zip(ENDS, ends, strict=True))
-        for source, target in _linked(own, group["relation"]):
+        for source, target in _linked(own, int(group["relation"])):
             one, other = nodes[source], nodes[target]
             measures = {
                 "ratio": max(other["length"], 1) / max(one["length"], 1),

@@ -15,8 +15,7 @@ from flowvision.engine.rasters import Image, Mask
 from flowvision.engine.values import Array, Value
 from flowvision.vision.pixels.histogram import Histogram, histogram, otsu
 
-BINS = 48
-LEAST_PIXELS = 30
+FAINT = 0.4  # Of the way from the ground to Otsu's level.
 NOISE_REACH = 3.5  # In standard deviations.
 
 
@@ -58,7 +57,7 @@ def find_ground(
     level: Annotated[
         float | None, param("The grey value that parts figures from ground; by default it is found")
     ] = None,
-    faint: Annotated[bool, param("Put the level below the faintest of figures of several greys")] = False,
+    faint: Annotated[bool, param("Put the level near the ground, for figures of several greys")] = False,
 ) -> Ground:
     """Find the ground's grey, and the level that parts figures from it.
 
@@ -84,23 +83,9 @@ def find_ground(
     if reach < noise:
         beyond = counts * (contrasts > NOISE_REACH * noise)
         reach = max(_median(contrasts, beyond) / 2, 2 * noise)
-    if faint and reach > 0:
-        reach = min(reach, _faintest(contrasts, counts, NOISE_REACH * noise) / 2)
+    if faint:
+        reach = min(reach, max(FAINT * reach, 2 * noise))
     return Ground(grey, noise, grey + sign * reach, bool(is_bright))
-
-
-def _faintest(contrasts: Array, counts: Array, least: float) -> float:
-    """The first clear peak of the histogram beyond the ground's own."""
-    from scipy.signal import find_peaks
-
-    if (most := contrasts[counts > 0].max(initial=0)) <= 0:
-        return math.inf
-    # Bins narrower than the steps between grey values would each be a peak.
-    bins = int(np.clip(most / abs(contrasts[1] - contrasts[0]) / 2, 1, BINS))
-    pooled, edges = np.histogram(contrasts, bins, (0, most), weights=counts)
-    peaks = find_peaks(np.log(np.r_[pooled, 0] + LEAST_PIXELS), prominence=math.log(2.5))[0]
-    centres = (edges[peaks] + edges[peaks + 1]) / 2
-    return float(centres[centres > max(least, most / 8)].min(initial=math.inf))
 
 
 @node(halo=lambda sigma: math.ceil(4 * sigma), store=False)

@@ -31,9 +31,10 @@ LOOKALIKES = {
     "quadrilateral": ["triangle", "rectangle", "quadrilateral", "blob"],
     "ellipse": ["ellipse"],
 }
-FACTORS = {"elongation": 1.35, "ratio": 1.25}
-MARGINS = {"distance": 0.2, "angle": 15.0, "bearing": 15.0}
+FACTORS = {"elongation": 1.35, "ratio": 1.25, "distance": 1.17}
+MARGINS = {"distance": 0.1, "angle": 15.0, "bearing": 15.0}
 CONTACT_WEIGHT = 0.25
+SURELY_NEAR = 0.65  # Of the reach: a chipped part is shorter, and its gaps wider.
 
 
 @dataclass(frozen=True, eq=False)
@@ -126,7 +127,7 @@ def network_of_picture(picture: Any, *, split: Split = "shape", reach: Reach = R
         one, other = seen.nodes[source], seen.nodes[target]
         # Each pair is described once, from the part with the clearer axis.
         is_first = (one["elongation"], source) > (other["elongation"], target)
-        if relation == "near" and is_first and measures["gap"] <= reach / FACTORS["ratio"]:
+        if relation == "near" and is_first and measures["gap"] <= SURELY_NEAR * reach:
             keys = ["ratio", "distance"]
             keys += ["angle"] * (other["elongation"] >= ELONGATED)
             keys += ["bearing"] * (one["elongation"] >= ELONGATED and measures["distance"] > 0.25)

@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 
 import numpy as np
 
+from flowvision.engine.boxes import Box
 from flowvision.engine.node import node, param
 from flowvision.engine.patterns import Gather
 from flowvision.engine.rasters import Image
@@ -14,7 +15,7 @@ from flowvision.engine.values import Array
 from flowvision.vision.networks.cuts import cut_at_corners
 from flowvision.vision.networks.ground import Ground
 from flowvision.vision.networks.outlines import each_mask, outline_of
-from flowvision.vision.networks.patches import patches_of
+from flowvision.vision.networks.patches import Zone, patches_of
 from flowvision.vision.networks.shapes import SHAPES, Form, form_of
 from flowvision.vision.pixels.objects import Objects
 
@@ -51,7 +52,7 @@ class Parts(Table):
         return [shapely.Polygon(corners[row["start"] :][: row["count"]]) for row in self.rows]
 
 
-@node(split=Gather(), ordered=True)
+@node(split=Gather(margin=1), ordered=True)
 def find_parts(
     objects: Objects,
     image: Image | None = None,
@@ -67,17 +68,17 @@ def find_parts(
     a part too. A part's outline and `area` take in the parts that lie in it.
     """
     import shapely
+    from shapely import affinity
 
     rows, corners, start = [], [np.empty((0, 2))], 0
     for anchor, (box, mask) in zip(objects.rows[["ax", "ay"]].tolist(), each_mask(objects), strict=True):
-        pixels = None if image is None else np.pad(image.crop(box).pixels, 1)
-        mask = np.pad(mask, 1)
-        patches = [(mask, mask, False)] if split == "none" else patches_of(mask, pixels, ground, min_area)
-        for own, whole, is_hole in patches:
-            y, x = np.nonzero(whole)
-            outline = outline_of(whole[y.min() : y.max() + 1, x.min() : x.max() + 1])
-            outline = shapely.transform(outline, lambda each: each + np.array([x.min(), y.min()]))  # noqa: B023
-            y, x = np.nonzero(own)
+        pixels, mask = None if image is None else _pixels(image, box, ground), np.pad(mask, 1)
+        undivided = [Zone(Box(0, 0, *mask.shape[::-1]), mask, mask)]
+        for place, own, whole, is_hole in (
+            undivided if split == "none" else patches_of(mask, pixels, ground, min_area)
+        ):
+            outline = affinity.translate(outline_of(whole), place.left, place.top)
+            y, x = np.add(np.nonzero(own), [[place.top], [place.left]])
             for piece in cut_at_corners(outline, min_area) if split == "shape" and not is_hole else [outline]:
                 greys = () if pixels is None else pixels[y, x][shapely.contains_xy(piece, x, y)]
                 grey = float(np.median(greys)) if len(greys) else np.nan
@@ -88,3 +89,14 @@ def find_parts(
                 start += len(corners[-1])
     x, y = np.concatenate(corners).T
     return Parts(np.array(rows, PART), records(x=x, y=y))
+
+
+def _pixels(image: Image, box: Box, ground: Ground | None) -> Array:
+    """Of the box and a pixel around it. What is invalid, or beyond the image, is ground."""
+    padded = box.grow(1)
+    pixels, crop = (
+        np.full(padded.shape, ground.grey if ground else np.nan),
+        image.crop(padded.clip(image.box)),
+    )
+    np.copyto(pixels[crop.box.within(padded)], crop.pixels, where=True if crop.valid is None else crop.valid)
+    return pixels

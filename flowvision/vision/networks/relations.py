@@ -15,7 +15,7 @@ from flowvision.vision.networks.shapes import SHAPES
 Reach = Annotated[
     float, param("Parts are near if their gap is at most this many lengths of the shorter", gt=0)
 ]
-REACH = 2.0
+REACH = 3.0
 SLACK, LEAST_SLACK = 0.03, 2.5  # Of the smaller shape's size, and in pixels: a gap that still touches.
 OVERLAP = 0.5  # Of the narrower of two shapes, for one to be above the other.
 COVERED = 0.9

@@ -12,6 +12,7 @@ from flowvision.vision.networks.outlines import resampled
 
 SHAPES = ("triangle", "rectangle", "quadrilateral", "ellipse", "blob")
 SAMPLES = 96
+SIGNS = np.array([1 + 1j, 1 - 1j, -1 + 1j, -1 - 1j])
 # The share of a part's area that a shape may miss. A quadrilateral fits all that the simpler shapes do.
 HANDICAPS = {"triangle": 0.0, "rectangle": 0.0, "quadrilateral": 0.05, "ellipse": 0.0}
 WORST_FIT = 0.16
@@ -51,7 +52,12 @@ def form_of(outline: Any) -> Form:
 
     fits = {
         "triangle": polygon(_fitted_corners(points, 3)),
-        "rectangle": shapely.oriented_envelope(outline),
+        "rectangle": min(
+            # A square's moments give no direction, and a burr tilts the least box.
+            shapely.oriented_envelope(outline),
+            polygon(way * (major * SIGNS.real + 1j * minor * SIGNS.imag)),
+            key=misfit,
+        ),
         "quadrilateral": polygon(_fitted_corners(points, 4)),
         "ellipse": polygon(2 * way * (major * np.cos(turn) + 1j * minor * np.sin(turn))),
     }
