@@ -96,16 +96,14 @@ def blob(kind, random):
 
 
 def specimen(kind, random):
-    """A chromosome or a blob at any angle, with arms 6 to 24 pixels wide, and 5 to 20 grey levels of noise."""
+    """A chromosome or a blob at any angle, with arms 6 to 24 pixels wide, and noise of 5 to 20 greys."""
     shape = blob(kind, random) if kind in BLOBS else chromosome(kind, random)
     scale, angle = 3 * 4 ** random.random(), random.uniform(0, 360)
     grey, noise, blur = random.uniform(130, 230), random.uniform(5, 20), random.uniform(0.5, 1.2)
     return render([(shape, grey)], random, scale, angle, noise, blur)[0]
 
 
-SEGMENTS = dict(
-    zip("0123456789", ["abcdef", "bc", "abdeg", "abcdg", "bcfg", "acdfg", "acdefg", "abc", "abcdefg", "abcdfg"], strict=True)
-)
+SEGMENTS = ["abcdef", "bc", "abdeg", "abcdg", "bcfg", "acdfg", "acdefg", "abc", "abcdefg", "abcdfg"]
 
 
 def digit(name, stroke=0.16, width=0.65):
@@ -113,7 +111,7 @@ def digit(name, stroke=0.16, width=0.65):
     x, y = width - stroke, (1 - stroke) / 2
     lines = {"a": (0, 0, x, 0), "b": (x, 0, x, y), "c": (x, y, x, 2 * y), "d": (0, 2 * y, x, 2 * y)}
     lines |= {"e": (0, y, 0, 2 * y), "f": (0, 0, 0, y), "g": (0, y, x, y)}
-    boxes = [np.add(lines[each], (0, 0, stroke, stroke)) for each in SEGMENTS[name]]
+    boxes = [np.add(lines[each], (0, 0, stroke, stroke)) for each in SEGMENTS[int(name)]]
     return shapely.union_all([shapely.box(*box) for box in boxes])
 
 

@@ -29,7 +29,8 @@ def parse_network(content: bytes, suffix: str) -> Network:
             raise InputError(unknown("key", key, KEYS))
         if not isinstance(value, KEYS[key]):
             raise InputError(f"{key} must be {FORMS[KEYS[key]]}")
-    nodes = fields.get("nodes", {})
+    if (nodes := fields.get("nodes")) is None:
+        raise InputError("the table [nodes] is missing")
     for key in ("arcs", "symmetric"):
         if isinstance(nodes.get(key), list):
             raise InputError(f"put {key} above the line [nodes]")

@@ -173,6 +173,7 @@ def test_networks_are_read_from_toml_and_graphml(cli):
         ("[nodes]\na = {}\nb = ]\n", "line 3"),
         ("version = 2\nlinks = []", "upgrade flowvision"),
         ("[nodes]\na = {}\narcs = []", "put arcs above"),
+        ("", "[nodes] is missing"),
         ("[nodes]", "at least one node"),
         ("arcs = ['a on c']\n[nodes]\na = {}\nb = {}", "unknown node 'c'"),
         ("arcs = ['a tuches b']\n[nodes]\na = {}\nb = {}", "did you mean 'touches'"),
@@ -180,6 +181,7 @@ def test_networks_are_read_from_toml_and_graphml(cli):
         ("[nodes]\na = { colour = 'red' }", "unknown property 'colour'"),
         ("[nodes]\na = { area = 40 }", "give it a range"),
         ("[nodes]\na = { area = { min = 4, max = 3 } }", "is no range"),
+        ("[nodes]\na = { optional = true }", "nodes may be marked required"),
         ("[nodes]\na = { weight = -1 }", "weight must be a number above 0"),
     ],
 )

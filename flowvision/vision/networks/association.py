@@ -72,12 +72,14 @@ def members(bits: int) -> Iterator[int]:
 def check_model(model: Network) -> None:
     if not model.nodes:
         raise InputError("a model needs at least one node")
-    named = [(f"the node '{name}'", properties) for name, properties in model.nodes.items()]
+    named = [(f"the node '{name}'", properties, "optional") for name, properties in model.nodes.items()]
     for source, relation, target, properties in model.arcs:
-        named.append((f"the arc '{source} {relation} {target}'", properties))
+        named.append((f"the arc '{source} {relation} {target}'", properties, "required"))
         if source == target:
             raise InputError(f"{named[-1][0]} joins a node to itself; make it a property of the node")
-    for where, properties in named:
+    for where, properties, misplaced in named:
+        if misplaced in properties:
+            raise InputError(f"{where}: nodes may be marked required, and arcs optional, not the reverse")
         if not (is_number(weight := properties.get("weight", 1)) and 0 < weight < math.inf):
             raise InputError(f"{where}: the weight must be a number above 0, not {weight!r}")
         for switch in ("required", "optional"):
@@ -193,7 +195,7 @@ class Association:
         return State(partners, choices, gained, bound if self._is_enough(may_be, bound) else -math.inf)
 
     def consequences(self, node: int, part: int) -> tuple[list[int], list[tuple[int, int, float]]]:
-        """The partners that a pair leaves to each model node; and for each arc, those that earn its weight."""
+        """The partners that a pair leaves to each model node; and those that earn each arc's weight."""
         if (node, part) in self._consequences:
             return self._consequences[node, part]
         allowed, gains, links = [~(1 << part)] * len(self.names), [], self.scene.links[part]

@@ -63,7 +63,7 @@ def cut_at_corners(outline: Any, min_area: float) -> list[Any]:
 
 
 def _corners(turns: Array, reach: int) -> dict[int, float]:
-    """The sharpest concave places, each with its turn. Convex corners beside it, as at a step, do not count."""
+    """The sharpest concave places, each with its turn. The convex half of a step does not count."""
     from scipy.signal import find_peaks
 
     peaks = find_peaks(np.tile(turns, 3), height=0, distance=reach)[0] - len(turns)

@@ -24,14 +24,14 @@ SIDES = [name for name, _ in BOUNDS]
 class Listing(Value):
     """Columns by name, for rows that belong to no pixel."""
 
-    named: dict[str, Array]
+    by_name: dict[str, Array]
 
     @classmethod
     def of(cls, rows: list[tuple[Any, ...]], **kinds: type) -> Any:
         return cls({name: np.array([row[i] for row in rows], kinds[name]) for i, name in enumerate(kinds)})
 
     def columns(self) -> dict[str, Array]:
-        return self.named
+        return self.by_name
 
 
 class Matches(Listing):
@@ -43,7 +43,7 @@ class Pairs(Listing):
 
 
 class Searches(Listing):
-    """For each `model`: its `matches`, the `steps` taken, and whether it is `proved` that there are no more."""
+    """For each `model`: its `matches`, the `steps` taken, and whether it is `proved` to have no more."""
 
 
 class Matched(NamedTuple):
@@ -117,7 +117,8 @@ class _Finder:
                 searched = search(self.associations[name], available, self.method, self.limit)
                 self.steps[name] += searched.steps
                 self.unproved |= set() if searched.proved else {name}
-                offers |= {name: (state, searched.proved) for state in searched.best}
+                if searched.best:
+                    offers[name] = searched.best[0], searched.proved
             if not offers:
                 return
             winner = max(

@@ -110,7 +110,7 @@ def _split_by_grey(solid: Array, core: Array, pixels: Array, ground: Ground, min
     labels = _joined(watershed(slope, seeds, connectivity=2, mask=solid), slope, 1.3 * flat)
     # A tip is dimmer than its limb, but has hardly any core.
     labels[np.bincount(labels.ravel(), core.ravel())[labels] < 0.7 * min_area] = 0
-    return watershed(slope, labels, connectivity=2, mask=solid) if labels.any() else solid.astype(int)  # type: ignore[no-any-return]
+    return watershed(slope, labels, connectivity=2, mask=solid) if labels.any() else solid.astype(int)
 
 
 def _trimmed(labels: Array, pixels: Array, ground: Ground, min_area: int) -> Array:

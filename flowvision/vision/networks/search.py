@@ -40,7 +40,7 @@ def search(association: Association, available: int, method: Method, limit: int)
 
 
 def _search_tree(association: Association, available: int, method: Method, limit: int) -> Searched:
-    """A level pairs one model node with each of its choices, or leaves it missing. A step makes one branch."""
+    """A level pairs one model node with each of its choices, or leaves it missing. A step is one branch."""
     best, to_beat, steps = list[State](), 0.0, 0
     waiting = [((0.0, 0.0), 0, 0, association.root(available))]
     while waiting:

@@ -25,7 +25,7 @@ FLAT = math.radians(22)  # A side turns less than this in a breadth.
 
 
 def contour_string(mask: Array) -> str:
-    """The outer outline of the object in `mask`, clockwise, from the start that comes first in the alphabet."""
+    """The object's outer outline, clockwise, from the start that comes first in the alphabet."""
     from scipy import ndimage
 
     outline = outline_of(mask)

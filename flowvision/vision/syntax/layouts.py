@@ -100,7 +100,8 @@ class _Found(NamedTuple):
 
 
 def _row(scene: _Scene, tied: list[_Found], is_proved: bool) -> tuple[Any, ...]:
-    best, names = tied[0], ["|".join(dict.fromkeys(each[field] for each in tied)) for field in (0, 1)]
+    best, (labels, models, *_) = tied[0], zip(*tied, strict=True)
+    names = ["|".join(dict.fromkeys(each)) for each in (labels, models)]
     rows, centre = scene.parts.rows[sorted(best.own)], scene.shape(best.own).centroid
     box = rows["left"].min(), rows["top"].min(), rows["right"].max(), rows["bottom"].max()
     numbers = "|".join(str(part + 1) for part in sorted(best.own))

@@ -63,7 +63,7 @@ def pool_grammars(grammars: dict[str, Grammar]) -> Language:
         for symbol, line in grammar.notation.terminals.items():
             if symbol not in alphabet:
                 raise GraphError(
-                    f"the grammar '{name}', line {line}: '{symbol}' is in no rule's name, nor is it a symbol "
+                    f"the grammar '{name}', line {line}: '{symbol}' is no rule's name, nor is it a symbol "
                     f"of the {reader} reader, which has {' '.join(alphabet)}"
                 )
     return Language(grammars, reader, patterns)
@@ -138,6 +138,8 @@ def parse_strings(
 
     verdicts = list(map(judge, strings["symbols"].tolist(), strings["closed"].tolist()))
     kinds = {"label": str, "model": str, "errors": int, "start": int, "sentence": str, "tree": str}
-    new = {name: np.array([each[i] for each in verdicts], kinds[name]) for i, name in enumerate(kinds)}
+    new: dict[str, Array] = {
+        name: np.array([each[i] for each in verdicts], kinds[name]) for i, name in enumerate(kinds)
+    }
     old = {name: strings[name] for name in strings.rows.dtype.names or () if name not in new}
     return Parses(records(**{name: new.pop(name) for name in ("label", "model", "errors")}, **old, **new))
