@@ -14,13 +14,13 @@ from flowvision.engine.tables import ANCHOR, BOUNDS, Table, join_records, pixel_
 from flowvision.engine.values import Array
 from flowvision.vision.maths.jit import borrowing, inlined, kernel
 from flowvision.vision.maths.lens import pixel_of, place_of
-from flowvision.vision.maths.viewpoint import Vector, column, inner, outer, rotated, set_column, vector
+from flowvision.vision.maths.viewpoint import Vector, column, inner, outer, plus, rotated, set_column, take_step, vector
 from flowvision.vision.solids import alignment
 from flowvision.vision.solids.alignment import Frame, Sighting
 from flowvision.vision.solids.ballots import Ballots, count_votes, file_strokes, pull_in
-from flowvision.vision.solids.bases import ELBOW, FORK
+from flowvision.vision.solids.bases import BARREL, ELBOW, FORK
 from flowvision.vision.solids.cues import CELL, VOTER, Cues
-from flowvision.vision.solids.describe import Solid, Views
+from flowvision.vision.solids.describe import Views
 from flowvision.vision.solids.index import SolidIndex
 from flowvision.vision.solids.poses import Limits, allows, difference, eye_of
 from flowvision.vision.solids.viewsphere import view_from
@@ -29,10 +29,15 @@ from flowvision.vision.solids.viewsphere import view_from
 PROPOSAL = np.dtype(
     [*ANCHOR, *BOUNDS, ("model", "i8"), ("pose", "f8", (3, 4)), ("votes", "f8"), ("support", "f8")]
 )
-LEAST_VOTES = 0.36
-FITTED_PER_CELL, KEPT_PER_CELL = 40, 4
+VOTES_PER_SUPPORT = 0.75  # A pose gains support as it is fitted.
+FITTED_PER_CELL, KEPT_PER_CELL = 80, 6
+# A turn out of the image changes a view least, so a fit may stop at the wrong one. The best are tried again.
+SHAKEN_PER_CELL = 2
+SHAKES = 0.27 * np.array([(math.cos(turn), math.sin(turn), 0) for turn in np.arange(6) * math.pi / 3])
 SAME_POSE = 0.12  # Radii.
 SLACK = 0.1
+FULL_DETAIL = 50  # Pixels, for a model's radius.
+TILTS = np.exp(1j * np.radians(np.arange(-66, 67, 11)))  # Of a barrel's axis from the image.
 BOX = 1.25  # The bounds leave room for the pose to move.
 
 
@@ -144,7 +149,7 @@ def _search(
         for number in range(starts[cell], starts[cell + 1]):
             best[-1].ax, best[-1].ay = cues[number].ax, cues[number].ay
             _match(
-                cues[number].kind, alignment.sighting_of(places[number]), ballots, views, limits, pose, best
+                cues[number].kind, alignment.sighting_of(places[number]), ballots, views, limits, pose, best, least * VOTES_PER_SUPPORT
             )
         kept = found[count : count + KEPT_PER_CELL]
         for row in best[:-1]:
@@ -156,6 +161,12 @@ def _search(
             for index in range(3):
                 set_column(best[1].pose, index, rotated(best[0].pose, column(turn, index)))
             _settle(best[1], ballots, views, limits, symmetries, axis, least, pose, equations, kept)
+        for rank in range(SHAKEN_PER_CELL):
+            best[0] = kept[rank]
+            for shake in SHAKES[: len(SHAKES) * (best[0].support > 0)]:
+                best[1] = best[0]
+                take_step(best[1].pose, vector(shake), (0.0, 0.0, 0.0))
+                _settle(best[1], ballots, views, limits, symmetries, axis, least, pose, equations, kept)
         for row in kept:
             count += row.support > 0
     is_best = np.ones(count, np.bool_)
@@ -200,6 +211,16 @@ def _settle(
 
 
 @inlined
+def _are_close(one: Array, other: Array) -> bool:
+    swell = other[2, 3] / one[2, 3]
+    apart = (swell - 1) ** 2 + (other[0, 3] - swell * one[0, 3]) ** 2 + (other[1, 3] - swell * one[1, 3]) ** 2
+    for index in range(2):
+        change = plus(column(one, index), column(other, index), -1.0)
+        apart += inner(change, change)
+    return bool(apart < (SAME_POSE / 2) ** 2)
+
+
+@inlined
 def _copy(source: Array, target: Array) -> None:
     for index in range(4):
         set_column(target, index, column(source, index))
@@ -207,8 +228,17 @@ def _copy(source: Array, target: Array) -> None:
 
 @borrowing
 def _match(
-    kind: int, sighting: Sighting, ballots: Ballots, views: Views, limits: Limits, pose: Array, best: Array
+    kind: int, sighting: Sighting, ballots: Ballots, views: Views, limits: Limits, pose: Array, best: Array, least: float
 ) -> None:
+    if kind == BARREL:
+        for basis in views.bases[views.starts[kind] : views.starts[kind + 1]]:
+            distance = basis.sizes[2] / abs(sighting.second.imag)
+            for tilt in TILTS:
+                # A side may be seen only in part, but not much longer than it is.
+                if 0.5 < sighting.first * distance / (basis.sizes[0] * tilt.real) < 1.35:
+                    frame = (tilt.real, 0.0, tilt.imag), (0.0, 1.0, 0.0), (-tilt.imag, 0.0, tilt.real)
+                    _poll(sighting, basis, frame, distance, ballots, views, limits, pose, best, least)
+        return
     if kind < ELBOW:
         for basis in views.bases[views.starts[kind] : views.starts[kind + 1]]:
             sizes = vector(basis.sizes)
@@ -219,7 +249,7 @@ def _match(
                     closer = alignment.wedge_step(sighting, sizes, sign * rough)
                     closer = alignment.wedge_step(sighting, sizes, closer[2])
                     frame, distance = alignment.wedge_frame(*closer)
-                    _poll(sighting, basis, frame, distance, ballots, views, limits, pose, best)
+                    _poll(sighting, basis, frame, distance, ballots, views, limits, pose, best, least)
         return
     for sign in (1.0, -1.0):
         frame, lengths = alignment.square_frame(sighting, kind == FORK, sign)
@@ -229,7 +259,7 @@ def _match(
                 distance = basis.sizes[0] / lengths[0]
                 # An arm may be seen only in part, but not longer than it is.
                 if max(lengths[1] / basis.sizes[1], lengths[2] / basis.sizes[2]) * distance < 1.35:
-                    _poll(sighting, basis, frame, distance, ballots, views, limits, pose, best)
+                    _poll(sighting, basis, frame, distance, ballots, views, limits, pose, best, least)
 
 
 @inlined
@@ -254,15 +284,24 @@ def _poll(
     limits: Limits,
     pose: Array,
     best: Array,
+    least: float,
 ) -> None:
     """`best` is sorted by votes, but for its last row, which holds the anchor."""
     view, slot = _view(basis, frame, distance, views, limits, SLACK), len(best) - 2
     if view < 0:
         return
     alignment.set_pose(pose, sighting, basis, frame, distance)
-    least = max(best[slot].votes, LEAST_VOTES)
-    votes = count_votes(ballots, views.probes[view], pose, least) if pose[2, 3] > 1.1 else 0.0
+    least = max(best[slot].votes, least)
+    # A small image has fewer details to vote with.
+    detail = math.sqrt(math.sqrt(min(ballots.focal / (FULL_DETAIL * pose[2, 3]), 1.0)))
+    votes = detail * count_votes(ballots, views.probes[view], pose, least / detail) if pose[2, 3] > 1.1 else 0.0
     if votes > least:
+        for rival in range(slot):
+            if best[rival].votes and _are_close(best[rival].pose, pose):
+                slot = rival
+                break
+        if best[slot].votes >= votes:
+            return
         while slot and best[slot - 1].votes < votes:
             best[slot] = best[slot - 1]
             slot -= 1
