@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import os
+
 from flowvision.engine.errors import InputError
+from flowvision.io.documents import Format, read_document
 from flowvision.vision.syntax.grammar import Grammar
 
 
@@ -15,3 +18,11 @@ def decoded(content: bytes) -> str:
 
 def parse_grammar(content: bytes) -> Grammar:
     return Grammar(decoded(content))
+
+
+def read_grammar(path: str | os.PathLike[str]) -> Grammar:
+    """The grammar in a file, or the shipped one of this name."""
+    return Grammar.of(read_document(path, Grammar))
+
+
+FORMATS = {Grammar: Format((".grammar", ".txt", ".bnf"), parse_grammar)}

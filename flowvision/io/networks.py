@@ -3,11 +3,15 @@
 from __future__ import annotations
 
 import io
+import os
 import tomllib
 from xml.etree.ElementTree import ParseError
 
 from flowvision.engine.errors import InputError, unknown
+from flowvision.io.documents import Format, read_document
+from flowvision.io.formats import SUFFIXES as PICTURES
 from flowvision.io.grammars import decoded
+from flowvision.vision.networks.models import NetworkModel, network_of_picture
 from flowvision.vision.networks.network import FORMAT_VERSION, Network
 
 SUFFIXES = (".toml", ".graphml")
@@ -51,3 +55,15 @@ def _parse_graphml(content: bytes) -> Network:
         data.update(graph.graph["edge_default"] | data)
         data.pop("id", None)
     return Network.of(graph)
+
+
+def read_network(path: str | os.PathLike[str]) -> Network:
+    """The network in a TOML or GraphML file or a picture, or the shipped one of this name."""
+    model = NetworkModel.of(read_document(path, NetworkModel))
+    return model.network or network_of_picture(model)
+
+
+FORMATS = {
+    Network: Format(SUFFIXES, parse_network, needs_suffix=True),
+    NetworkModel: Format((*SUFFIXES, *PICTURES), parse_network, needs_suffix=True, pictures=PICTURES),
+}

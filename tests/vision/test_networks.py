@@ -121,6 +121,7 @@ def test_a_cut_out_is_a_model(random):
     grey = render(list(hammer((200,) * 4).values()), random, noise=0)[0]
     Image.fromarray(np.stack([0 * grey, 255 * (grey > 115).astype(np.uint8)], axis=2)).save("cut.png")
     assert fv.load("match_graph").run(images=grey, models="cut.png")["matches"]["nodes"].item() == 4
+    assert len(fv.read_network("cut.png").nodes) == 4
 
 
 def test_parts_are_named_and_measured(random):

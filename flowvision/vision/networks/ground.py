@@ -20,7 +20,7 @@ NOISE_REACH = 3.5  # In standard deviations.
 
 
 @dataclass(frozen=True, eq=False)
-class Ground(Value):
+class Backdrop(Value):
     """The ground's `grey` and `noise`, and the `level` beyond which figures lie: above it if `bright`."""
 
     grey: float
@@ -58,7 +58,7 @@ def find_ground(
         float | None, param("The grey value that parts figures from ground; by default it is found")
     ] = None,
     faint: Annotated[bool, param("Put the level near the ground, for figures of several greys")] = False,
-) -> Ground:
+) -> Backdrop:
     """Find the ground's grey, and the level that parts figures from it.
 
     That is Otsu's level, unless the figures are so few that it would only part the ground's noise.
@@ -76,7 +76,7 @@ def find_ground(
         grey = _median(values, ground)
     noise = 1.48 * _median(abs(values - grey), ground)
     if level is not None:
-        return Ground(grey, noise, level, bool(is_bright))
+        return Backdrop(grey, noise, level, bool(is_bright))
 
     sign = 1 if is_bright else -1
     contrasts, reach = sign * (values - grey), sign * (middle - grey)
@@ -85,13 +85,13 @@ def find_ground(
         reach = max(_median(contrasts, beyond) / 2, 2 * noise)
     if faint:
         reach = min(reach, max(FAINT * reach, 2 * noise))
-    return Ground(grey, noise, grey + sign * reach, bool(is_bright))
+    return Backdrop(grey, noise, grey + sign * reach, bool(is_bright))
 
 
 @node(halo=lambda sigma: math.ceil(4 * sigma), store=False)
 def mark_figures(
     image: Image,
-    ground: Ground,
+    ground: Backdrop,
     *,
     sigma: Annotated[float, param("The blur that quiets noise first, in pixels", ge=0, le=20)] = 0.7,
 ) -> Mask:

@@ -58,8 +58,7 @@ class NetworkModel(Document):
             given = source.read(source.frame())
         if isinstance(given, Patch):
             return cls(pixels=_on_ground(given))
-        check_model(network := Network.of(given))
-        return cls(network)
+        return cls(Network.of(given))
 
 
 def _on_ground(patch: Patch) -> Array:
@@ -93,6 +92,8 @@ def pool_networks(
         try:
             if model.network is None and of == "groups":
                 raise InputError("a picture gives a network of parts, which groups cannot match")
+            if model.network is not None:
+                check_model(model.network)
             if model.network is not None and of != "any":
                 model.network.check_words(PART_WORDS if of == "parts" else GROUP_WORDS)
             networks[name] = model.network or network_of_picture(model, split=split, reach=reach)

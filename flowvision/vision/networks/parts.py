@@ -13,7 +13,7 @@ from flowvision.engine.rasters import Image
 from flowvision.engine.tables import ANCHOR, BOUNDS, SPAN, Table, records
 from flowvision.engine.values import Array
 from flowvision.vision.networks.cuts import cut_at_corners
-from flowvision.vision.networks.ground import Ground
+from flowvision.vision.networks.ground import Backdrop
 from flowvision.vision.networks.outlines import each_mask, outline_of
 from flowvision.vision.networks.patches import Zone, patches_of
 from flowvision.vision.networks.shapes import SHAPES, Form, form_of
@@ -56,7 +56,7 @@ class Parts(Table):
 def find_parts(
     objects: Objects,
     image: Image | None = None,
-    ground: Ground | None = None,
+    ground: Backdrop | None = None,
     *,
     split: Split = "shape",
     min_area: Annotated[int, param("The fewest pixels of a part or a hole", ge=1)] = LEAST_AREA,
@@ -91,7 +91,7 @@ def find_parts(
     return Parts(np.array(rows, PART), records(x=x, y=y))
 
 
-def _pixels(image: Image, box: Box, ground: Ground | None) -> Array:
+def _pixels(image: Image, box: Box, ground: Backdrop | None) -> Array:
     """Of the box and a pixel around it. What is invalid, or beyond the image, is ground."""
     padded = box.grow(1)
     pixels, crop = (

@@ -11,7 +11,7 @@ import numpy as np
 
 from flowvision.engine.boxes import Box
 from flowvision.engine.values import Array
-from flowvision.vision.networks.ground import Ground
+from flowvision.vision.networks.ground import Backdrop
 
 RIM = 3.2  # Pixels this near the outline are mixed with the ground.
 SIGMA = 1.2
@@ -33,7 +33,7 @@ class Zone(NamedTuple):
     is_hole: bool = False
 
 
-def patches_of(mask: Array, pixels: Array | None, ground: Ground | None, min_area: int) -> Iterator[Zone]:
+def patches_of(mask: Array, pixels: Array | None, ground: Backdrop | None, min_area: int) -> Iterator[Zone]:
     """`mask` has a blank margin. In a drawing of thin lines, only the faces between them are patches."""
     from scipy import ndimage
 
@@ -91,7 +91,7 @@ def _with_enclosed(labels: Array) -> Iterator[Zone]:
     return (patches[label] for label in sorted(patches))
 
 
-def _split_by_grey(solid: Array, core: Array, pixels: Array, ground: Ground, min_area: int) -> Array:
+def _split_by_grey(solid: Array, core: Array, pixels: Array, ground: Backdrop, min_area: int) -> Array:
     """Grow the flat places up to the edges between them, and join those that no real edge parts."""
     from scipy import ndimage
     from skimage.segmentation import watershed
@@ -113,7 +113,7 @@ def _split_by_grey(solid: Array, core: Array, pixels: Array, ground: Ground, min
     return watershed(slope, labels, connectivity=2, mask=solid) if labels.any() else solid.astype(int)
 
 
-def _trimmed(labels: Array, pixels: Array, ground: Ground, min_area: int) -> Array:
+def _trimmed(labels: Array, pixels: Array, ground: Backdrop, min_area: int) -> Array:
     """The level that finds a faint patch swells a strong one. Each ends where it has half its contrast."""
     from scipy import ndimage
     from skimage.measure import label
