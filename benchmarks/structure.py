@@ -77,7 +77,13 @@ def networks(data):
     clutter = [figures.render(figures.strays(25, random), random)[0] for _ in range(100)]
     for name, model in models.items():
         false = sum(table.match.nunique() for table in _run("match_graph", clutter, models=model)[0])
-        show(f"false among 25 stray shapes, by {name}", f"{false} in {len(clutter)} images")
+        show(f"false among strays, by {name}", f"{false} in {len(clutter)} images")
+
+    shapes = sorted((data / "silhouettes" / "mpeg7").glob("*.png"))
+    hammers, others = ([each for each in shapes if each.name.startswith("hammer") == want] for want in (1, 0))
+    for name, images in (("hammers", hammers), ("other silhouettes", others[::10])):
+        found = sum(len(table) > 0 for table in _run("match_graph", images, models="hammer")[0])
+        show(f"MPEG-7 {name} taken for a hammer", f"{found} of {len(images)}")
 
     scene = nx.gnp_random_graph(40, 0.2, HELD_OUT)
     model = scene.subgraph(list(nx.bfs_tree(scene, 0))[:10])
