@@ -6,7 +6,17 @@ from pathlib import Path
 import click
 import cv2
 
-from benchmarks import curves, geometry, matchers, organisation, points, recognition, regions, scale
+from benchmarks import (
+    curves,
+    geometry,
+    matchers,
+    organisation,
+    points,
+    recognition,
+    regions,
+    scale,
+    structure,
+)
 
 SUITES = {
     "regions": regions.run,
@@ -27,6 +37,8 @@ SUITES = {
     "stars": points.stars,
     "point-libraries": points.libraries,
     "point-flaws": points.flaws,
+    "grammars": structure.grammars,
+    "networks": structure.networks,
     "threads": scale.threads,
     "cache": scale.cache,
     "collection": scale.collection,

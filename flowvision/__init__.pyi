@@ -10,9 +10,11 @@ from .engine.rasters import Image, Labels, Mask, Template
 from .engine.tables import Labelled, Table, records
 from .engine.values import Value
 from .graph import Graph, load
+from .io.grammars import read_grammar
 from .io.images import read
 from .io.models.finding import read_models
 from .io.models.model import Model
+from .io.networks import read_network
 from .io.surface_mesh import write_mesh
 from .vision.curves.chains import Chains, link_edges
 from .vision.curves.dots import Dots, find_dots
@@ -76,6 +78,15 @@ from .vision.maths.gradient_space import (
     skewed_symmetry_gradients,
     slant_and_tilt,
 )
+from .vision.networks.association import association_graph
+from .vision.networks.curves import relate_groups
+from .vision.networks.ground import Backdrop, border_histogram, find_ground, mark_figures
+from .vision.networks.matches import Matches, Pairs, Searches, match_networks
+from .vision.networks.models import Knowledge, NetworkModel, network_of_picture, pool_networks
+from .vision.networks.network import Network
+from .vision.networks.parts import Parts, find_parts
+from .vision.networks.relations import relate_parts
+from .vision.networks.search import Matching, best_matching, largest_cliques
 from .vision.pixels.histogram import Histogram, histogram, otsu, threshold
 from .vision.pixels.objects import (
     Labeller,
@@ -102,6 +113,11 @@ from .vision.solids.select import select_poses
 from .vision.solids.verify import Fits
 from .vision.solids.vote import Proposals
 from .vision.stages import hash_vote, verify
+from .vision.syntax.automata import Automaton
+from .vision.syntax.grammar import Grammar
+from .vision.syntax.inference import infer_grammar
+from .vision.syntax.layouts import Layouts, parse_layouts, pool_layouts
+from .vision.syntax.parsing import Language, Parses, Strings, parse_strings, pool_grammars, read_symbols
 from .vision.verification.align import Crops, align
 from .vision.verification.counts import Cutoffs, find_cutoffs, keep_best
 from .vision.verification.learning import RankingStatistics, count_evidence, learn_ranking

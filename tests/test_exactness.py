@@ -44,14 +44,24 @@ IMAGES = {
 }
 
 
+KNOWLEDGE = {
+    "parse": {"grammars": "chromosomes", "tolerance": 3},
+    "parse_layout": {"grammars": "houses"},
+    "match_graph": {"models": "hammer", "min_score": 0.1},
+}
+
+
 def ready(name):
+    if name in KNOWLEDGE:
+        return fv.load(name).bind(**KNOWLEDGE[name])
     return fv.load(name).bind(
         **({"models": MODELS, "scale": (0.5, 1.0)} if name in ("find2d", "align", "learn_ranking") else {})
     )
 
 
 @pytest.fixture(
-    scope="module", params=[name for name in ready_graphs() if name not in ("find_points", "traced")]
+    scope="module",
+    params=[name for name in ready_graphs() if name not in ("find_points", "traced", "match_networks")],
 )
 def graph(request):
     return ready(request.param)

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import copy
+import importlib
 import os
 from collections.abc import Callable, Mapping
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from flowvision.engine.documents import Document, DocumentSource, HeldDocument
@@ -13,11 +15,13 @@ from flowvision.engine.sources import Source
 from flowvision.io import meshes
 from flowvision.io.curves import parse_curves
 from flowvision.io.files import File, reading
-from flowvision.io.images import as_entries, short_names, sources_in
+from flowvision.io.images import as_entries, find_source, short_names, sources_in
 from flowvision.io.points import parse_points
 from flowvision.vision.curves.traced import Traced
 from flowvision.vision.points.sets import Points
 from flowvision.vision.solids.mesh import Mesh
+
+SHIPPED = Path(__file__).with_name("shipped")
 
 
 class Format(NamedTuple):
@@ -26,6 +30,7 @@ class Format(NamedTuple):
     suffixes: tuple[str, ...]
     parse: Callable[..., Any]
     needs_suffix: bool = False
+    pictures: tuple[str, ...] = ()  # A file with one of these suffixes gives its pixels instead.
 
 
 FORMATS: dict[type[Document], Format] = {
@@ -33,12 +38,18 @@ FORMATS: dict[type[Document], Format] = {
     Traced: Format((".svg", ".csv", ".tsv"), parse_curves),
     Mesh: Format(meshes.SUFFIXES, meshes.parse_mesh, needs_suffix=True),
 }
+# These modules have `FORMATS` of their own for a stage, which other runs then need not import.
+LATE = {
+    "flowvision.vision.networks": "flowvision.io.networks",
+    "flowvision.vision.syntax": "flowvision.io.grammars",
+}
 
 
 def _format_of(kind: type[Document]) -> Format:
     for base in kind.__mro__:
-        if base in FORMATS:
-            return FORMATS[base]
+        late = LATE.get(base.__module__.rpartition(".")[0])
+        if base in (formats := importlib.import_module(late).FORMATS if late else FORMATS):
+            return formats[base]
     raise InputError(f"{kind.__name__} has no file format; give the value itself")
 
 
@@ -52,6 +63,9 @@ class DocumentFile(DocumentSource):
 
     def load(self) -> Document:
         form, suffix = _format_of(self.kind), os.path.splitext(self.url)[1].lower()
+        if suffix in form.pictures:
+            picture = find_source(self.url)
+            return self.kind.of(picture.read(picture.frame()))
         with reading(), File(self.url).open() as file:
             return self.kind.of(form.parse(file.read(), *[suffix] * form.needs_suffix))
 
@@ -88,5 +102,18 @@ def _sources(given: Any, array_name: str, kind: type[Document]) -> list[Source]:
     try:
         files: list[Any] = sources_in(given, array_name, suffixes)
     except InputError as error:
+        shipped = {path.stem: path for path in SHIPPED.glob(f"*{suffixes[0]}") if kind.is_model}
+        if isinstance(given, str) and given in shipped:
+            return [DocumentFile(kind, str(shipped[given]), given)]
+        if shipped:
+            error = InputError(f"{error}, nor is it one of the shipped {', '.join(sorted(shipped))}")
         raise InputError(f"{error} (looked for {' and '.join(suffixes)} files)") from None
     return [DocumentFile(kind, file.url, file.name) for file in files]
+
+
+def read_document(path: str | os.PathLike[str], kind: type[Document]) -> Document:
+    source: Any = find_documents({"only": path}, kind)[0]
+    try:
+        return kind.of(source.load())
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
