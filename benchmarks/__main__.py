@@ -6,23 +6,7 @@ from pathlib import Path
 import click
 import cv2
 
-from benchmarks import (
-    classification,
-    curves,
-    geometry,
-    matchers,
-    organisation,
-    points,
-    recognition,
-    regions,
-    report,
-    scale,
-    solver,
-    startup,
-)
-from benchmarks import curves, files, geometry, matchers, organisation, points, recognition, regions, scale
-    scale,
-)
+from benchmarks import classification, curves, files, geometry, matchers, organisation, points, poses, recognition, regions, report, scale, solver, startup, structure
 
 SUITES = {
     "regions": regions.run,
@@ -43,12 +27,16 @@ SUITES = {
     "stars": points.stars,
     "point-libraries": points.libraries,
     "point-flaws": points.flaws,
+    "poses": poses.shared,
+    "fresh-poses": poses.fresh,
     "solver": solver.run,
     "startup": startup.run,
     "characters": classification.characters,
     "other-classes": classification.other_classes,
     "binarization": classification.binarization,
     "classes": classification.regions,
+    "grammars": structure.grammars,
+    "networks": structure.networks,
     "threads": scale.threads,
     "cache": scale.cache,
     "collection": scale.collection,

@@ -14,9 +14,11 @@ from .engine.values import Value
 from .graph import Graph, load
 from .io.articulated import read_articulated
 from .io.classifier_file import read_classifier, write_classifier
+from .io.grammars import read_grammar
 from .io.images import read
 from .io.models.finding import read_models
 from .io.models.model import Model
+from .io.networks import read_network
 from .io.surface_mesh import write_mesh
 from .views.statistics import plot_characteristic_curve, plot_contingency_table, plot_cross_validation
 from .vision.curves.chains import Chains, link_edges
@@ -89,6 +91,15 @@ from .vision.pixels.filters import (
     median_filter,
     unsharp_filter,
 )
+from .vision.networks.association import association_graph
+from .vision.networks.curves import relate_groups
+from .vision.networks.ground import Backdrop, border_histogram, find_ground, mark_figures
+from .vision.networks.matches import Matches, Pairs, Searches, match_networks
+from .vision.networks.models import Knowledge, NetworkModel, network_of_picture, pool_networks
+from .vision.networks.network import Network
+from .vision.networks.parts import Parts, find_parts
+from .vision.networks.relations import relate_parts
+from .vision.networks.search import Matching, best_matching, largest_cliques
 from .vision.pixels.histogram import Histogram, histogram, otsu, threshold
 from .vision.pixels.levels import (
     Levels,
@@ -152,6 +163,11 @@ from .vision.statistics.samples import (
 )
 from .vision.statistics.training import fit_classifier
 from .vision.statistics.validation import characteristic_curve, contingency_table, cross_validate
+from .vision.syntax.automata import Automaton
+from .vision.syntax.grammar import Grammar
+from .vision.syntax.inference import infer_grammar
+from .vision.syntax.layouts import Layouts, parse_layouts, pool_layouts
+from .vision.syntax.parsing import Language, Parses, Strings, parse_strings, pool_grammars, read_symbols
 from .vision.verification.align import Crops, align
 from .vision.verification.counts import Cutoffs, find_cutoffs, keep_best
 from .vision.verification.learning import RankingStatistics, count_evidence, learn_ranking

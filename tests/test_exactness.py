@@ -45,11 +45,21 @@ IMAGES = {
 }
 
 
+TESTED_APART = ("find_points", "traced", "classify_table", "match_networks", "find3d", "recognize", "refine3d")
+KNOWLEDGE = {
+    "parse": {"grammars": "chromosomes", "tolerance": 3},
+    "parse_layout": {"grammars": "houses"},
+    "match_graph": {"models": "hammer", "min_score": 0.1},
+}
+
+
 def ready(name):
     if name.startswith("classify"):
         return fv.load(name).bind(train=training_set(2), features="all", model="shared", folds=0)
     if name == "cluster":
         return fv.load(name).bind(count=2)
+    if name in KNOWLEDGE:
+        return fv.load(name).bind(**KNOWLEDGE[name])
     return fv.load(name).bind(
         **({"models": MODELS, "scale": (0.5, 1.0)} if name in ("find2d", "align", "learn_ranking") else {})
     )
@@ -57,7 +67,7 @@ def ready(name):
 
 @pytest.fixture(
     scope="module",
-    params=[name for name in ready_graphs() if name not in ("find_points", "traced", "classify_table")],
+    params=[name for name in ready_graphs() if name not in TESTED_APART],
 )
 def graph(request):
     return ready(request.param)
