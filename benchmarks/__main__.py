@@ -6,7 +6,23 @@ from pathlib import Path
 import click
 import cv2
 
-from benchmarks import classification, curves, files, geometry, matchers, organisation, points, poses, recognition, regions, report, scale, solver, startup, structure
+from benchmarks import (
+    classification,
+    curves,
+    files,
+    geometry,
+    matchers,
+    organisation,
+    points,
+    poses,
+    recognition,
+    regions,
+    report,
+    scale,
+    solver,
+    startup,
+    structure,
+)
 
 SUITES = {
     "regions": regions.run,

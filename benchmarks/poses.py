@@ -1,7 +1,6 @@
 """Finding solids: `find3d` on its defaults, scored by the rules of the data's README."""
 
 import json
-import time
 from pathlib import Path
 from typing import NamedTuple
 

@@ -1,182 +1,282 @@
-from . import testing
-from .delivery.memory import FailedImagesError, Result
-from .delivery.plots import plot
-from .engine.boxes import Box, Tile
-from .engine.documents import Document
-from .engine.errors import FlowvisionError, GraphError, InputError, StorageError
-from .engine.items import UnusableModelsError
-from .engine.lazy import Lazy, placeholder
-from .engine.node import node, param
-from .engine.patterns import Cells, Fragments, Gather, InOrder, Local, PerObject, Reduce, Stitch, Whole
-from .engine.rasters import Image, Labels, Mask, Template
-from .engine.tables import Labelled, Table, records
-from .engine.values import Value
-from .graph import Graph, load
-from .io.articulated import read_articulated
-from .io.classifier_file import read_classifier, write_classifier
-from .io.grammars import read_grammar
-from .io.images import read
-from .io.models.finding import read_models
-from .io.models.model import Model
-from .io.networks import read_network
-from .io.surface_mesh import write_mesh
-from .views.statistics import plot_characteristic_curve, plot_contingency_table, plot_cross_validation
-from .vision.curves.chains import Chains, link_edges
-from .vision.curves.dots import Dots, find_dots
-from .vision.curves.edges import EdgePoints, detect_edges
-from .vision.curves.mending import mend_chains
-from .vision.curves.merging import merge_segments
-from .vision.curves.segments import Segments, segment
-from .vision.curves.traced import Traced, follow_curves
-from .vision.grouping.groups import group
-from .vision.grouping.table import Groups, Members, list_members
-from .vision.inference.drawings.bodies import Bodies, find_bodies
-from .vision.inference.drawings.building import keep_buildable
-from .vision.inference.drawings.catalogue import junction_catalogue
-from .vision.inference.drawings.drawing import Drawing
-from .vision.inference.drawings.faces import Orientations, orient_faces
-from .vision.inference.drawings.junctions import find_junctions
-from .vision.inference.drawings.labelling import Labellings, label_lines
-from .vision.inference.drawings.primitives import Primitives, find_primitives
-from .vision.inference.drawings.verdicts import Verdicts, judge_figures
-from .vision.inference.planes.choice import RegionChoice, SegmentChoice, choose_regions, choose_segments
-from .vision.inference.planes.orientation import Planes, find_planes, find_texture_plane
+from . import testing as testing
+from .delivery.memory import FailedImagesError as FailedImagesError
+from .delivery.memory import Result as Result
+from .delivery.plots import plot as plot
+from .engine.boxes import Box as Box
+from .engine.boxes import Tile as Tile
+from .engine.documents import Document as Document
+from .engine.errors import FlowvisionError as FlowvisionError
+from .engine.errors import GraphError as GraphError
+from .engine.errors import InputError as InputError
+from .engine.errors import StorageError as StorageError
+from .engine.items import UnusableModelsError as UnusableModelsError
+from .engine.lazy import Lazy as Lazy
+from .engine.lazy import placeholder as placeholder
+from .engine.node import node as node
+from .engine.node import param as param
+from .engine.patterns import Cells as Cells
+from .engine.patterns import Fragments as Fragments
+from .engine.patterns import Gather as Gather
+from .engine.patterns import InOrder as InOrder
+from .engine.patterns import Local as Local
+from .engine.patterns import PerObject as PerObject
+from .engine.patterns import Reduce as Reduce
+from .engine.patterns import Stitch as Stitch
+from .engine.patterns import Whole as Whole
+from .engine.rasters import Image as Image
+from .engine.rasters import Labels as Labels
+from .engine.rasters import Mask as Mask
+from .engine.rasters import Template as Template
+from .engine.tables import Labelled as Labelled
+from .engine.tables import Table as Table
+from .engine.tables import records as records
+from .engine.values import Value as Value
+from .graph import Graph as Graph
+from .graph import load as load
+from .io.articulated import read_articulated as read_articulated
+from .io.classifier_file import read_classifier as read_classifier
+from .io.classifier_file import write_classifier as write_classifier
+from .io.grammars import read_grammar as read_grammar
+from .io.images import read as read
+from .io.models.finding import read_models as read_models
+from .io.models.model import Model as Model
+from .io.networks import read_network as read_network
+from .io.surface_mesh import write_mesh as write_mesh
+from .views.statistics import plot_characteristic_curve as plot_characteristic_curve
+from .views.statistics import plot_contingency_table as plot_contingency_table
+from .views.statistics import plot_cross_validation as plot_cross_validation
+from .vision.curves.backdrop import backdrop_levels as backdrop_levels
+from .vision.curves.backdrop import mask_edges as mask_edges
+from .vision.curves.chains import Chains as Chains
+from .vision.curves.chains import link_edges as link_edges
+from .vision.curves.dots import Dots as Dots
+from .vision.curves.dots import find_dots as find_dots
+from .vision.curves.edges import EdgePoints as EdgePoints
+from .vision.curves.edges import detect_edges as detect_edges
+from .vision.curves.mending import mend_chains as mend_chains
+from .vision.curves.merging import merge_segments as merge_segments
+from .vision.curves.segments import Segments as Segments
+from .vision.curves.segments import segment as segment
+from .vision.curves.traced import Traced as Traced
+from .vision.curves.traced import follow_curves as follow_curves
+from .vision.grouping.groups import group as group
+from .vision.grouping.table import Groups as Groups
+from .vision.grouping.table import Members as Members
+from .vision.grouping.table import list_members as list_members
+from .vision.inference.drawings.bodies import Bodies as Bodies
+from .vision.inference.drawings.bodies import find_bodies as find_bodies
+from .vision.inference.drawings.building import keep_buildable as keep_buildable
+from .vision.inference.drawings.catalogue import junction_catalogue as junction_catalogue
+from .vision.inference.drawings.drawing import Drawing as Drawing
+from .vision.inference.drawings.faces import Orientations as Orientations
+from .vision.inference.drawings.faces import orient_faces as orient_faces
+from .vision.inference.drawings.junctions import find_junctions as find_junctions
+from .vision.inference.drawings.labelling import Labellings as Labellings
+from .vision.inference.drawings.labelling import label_lines as label_lines
+from .vision.inference.drawings.primitives import Primitives as Primitives
+from .vision.inference.drawings.primitives import find_primitives as find_primitives
+from .vision.inference.drawings.verdicts import Verdicts as Verdicts
+from .vision.inference.drawings.verdicts import judge_figures as judge_figures
+from .vision.inference.planes.choice import RegionChoice as RegionChoice
+from .vision.inference.planes.choice import SegmentChoice as SegmentChoice
+from .vision.inference.planes.choice import choose_regions as choose_regions
+from .vision.inference.planes.choice import choose_segments as choose_segments
+from .vision.inference.planes.orientation import Planes as Planes
+from .vision.inference.planes.orientation import find_planes as find_planes
+from .vision.inference.planes.orientation import find_texture_plane as find_texture_plane
+from .vision.inference.planes.perspective import continue_spacing as continue_spacing
+from .vision.inference.planes.perspective import cross_ratio_of_angles as cross_ratio_of_angles
+from .vision.inference.planes.perspective import direction_of_vanishing_point as direction_of_vanishing_point
+from .vision.inference.planes.perspective import focal_from_right_angle as focal_from_right_angle
+from .vision.inference.planes.perspective import normal_of_vanishing_line as normal_of_vanishing_line
+from .vision.inference.planes.perspective import vanishing_line as vanishing_line
+from .vision.inference.planes.perspective import vanishing_line_from_areas as vanishing_line_from_areas
 from .vision.inference.planes.perspective import (
-    continue_spacing,
-    cross_ratio_of_angles,
-    direction_of_vanishing_point,
-    focal_from_right_angle,
-    normal_of_vanishing_line,
-    vanishing_line,
-    vanishing_line_from_areas,
-    vanishing_line_from_parallelogram,
-    vanishing_line_from_spacing,
-    vanishing_line_of_normal,
-    vanishing_point,
-    vanishing_point_from_spacing,
-    vanishing_point_of_direction,
+    vanishing_line_from_parallelogram as vanishing_line_from_parallelogram,
 )
-from .vision.inference.planes.vanishing import Directions, find_directions
-from .vision.inference.space.corners import Rays, pair_corners
-from .vision.inference.space.infer import infer_3d
-from .vision.inference.space.light import Light, find_light
-from .vision.inference.space.relations import Relations
-from .vision.inference.space.tables import ClassedCurves, Evidences, Shadows, Surfaces
-from .vision.matching.features import Features, find_features
-from .vision.matching.hypotheses import Hypotheses
-from .vision.matching.index import ModelIndex, index_models, voting_levels
-from .vision.matching.ranking import Overloads, find_overloads, rank_hypotheses
-from .vision.matching.shapes import Shape, describe_model
-from .vision.matching.vote import merge_hypotheses
-from .vision.maths.camera import Camera, OptionalCamera, RequiredCamera
-from .vision.maths.gradient_space import (
-    angle_on_plane,
-    corner_gradients,
-    crease_direction,
-    gradient_from_creases,
-    gradient_of_normal,
-    gradient_of_slant,
-    gradients_from_angles,
-    gradients_from_figure,
-    gradients_from_lengths,
-    normal_of_gradient,
-    skewed_symmetry_gradients,
-    slant_and_tilt,
-)
-from .vision.pixels.filters import (
-    band_pass_filter,
-    gaussian_filter,
-    gradient_filter,
-    laplace_filter,
-    median_filter,
-    unsharp_filter,
-)
-from .vision.networks.association import association_graph
-from .vision.networks.curves import relate_groups
-from .vision.networks.ground import Backdrop, border_histogram, find_ground, mark_figures
-from .vision.networks.matches import Matches, Pairs, Searches, match_networks
-from .vision.networks.models import Knowledge, NetworkModel, network_of_picture, pool_networks
-from .vision.networks.network import Network
-from .vision.networks.parts import Parts, find_parts
-from .vision.networks.relations import relate_parts
-from .vision.networks.search import Matching, best_matching, largest_cliques
-from .vision.pixels.histogram import Histogram, histogram, otsu, threshold
-from .vision.pixels.levels import (
-    Levels,
-    apply_levels,
-    multi_otsu,
-    pick_level,
-    two_gaussian_level,
-    valley_level,
-)
-from .vision.pixels.morphology import fill_small_holes, morph_image, morph_mask, remove_specks, thin_mask
-from .vision.pixels.objects import (
-    Labeller,
-    NumberedObjects,
-    Objects,
-    find_objects,
-    measure_objects,
-    number_objects,
-    paint_labels,
-)
-from .vision.pixels.regions import Regions, measure_regions
-from .vision.pixels.uneven import flatten_light, mark_level, sauvola_threshold
-from .vision.pixels.watershed import split_touching
-from .vision.points.index import PointIndex, index_points
-from .vision.points.scene import PointScene, survey_points
-from .vision.points.select import point_overloads, select_points
-from .vision.points.sets import PointModel, Points, table_points
-from .vision.points.vote import point_neighbourhoods, vote_points
-from .vision.solids.cues import Cues, find_cues
-from .vision.solids.describe import Solid, describe_solid
-from .vision.solids.index import SolidIndex, index_solids
-from .vision.solids.mesh import Mesh
-from .vision.solids.results import Poses, VisibleEdges
-from .vision.solids.select import select_poses
-from .vision.solids.verify import Fits
-from .vision.solids.contest import Proposals
-from .vision.solids.refine import refine_poses
-from .vision.curves.backdrop import backdrop_levels, mask_edges
-from .vision.stages import hash_vote, verify
-from .vision.statistics.boundaries import decision_boundary
-from .vision.statistics.classifier import Classifier
-from .vision.statistics.classifying import (
-    Classes,
-    classify_image,
-    classify_objects,
-    classify_rows,
-    classify_table,
-    separate_ground,
-)
-from .vision.statistics.clusters import find_clusters, find_eigenspace, project_rows
-from .vision.statistics.eigenspace import Eigenspace
-from .vision.statistics.features import Measurements, describe_image, describe_objects
-from .vision.statistics.figures import survey_border
-from .vision.statistics.samples import (
-    Examples,
-    FeatureTable,
-    Samples,
-    TableExamples,
-    describe_examples,
-    gather_samples,
-    take_examples,
-)
-from .vision.statistics.training import fit_classifier
-from .vision.statistics.validation import characteristic_curve, contingency_table, cross_validate
-from .vision.syntax.automata import Automaton
-from .vision.syntax.grammar import Grammar
-from .vision.syntax.inference import infer_grammar
-from .vision.syntax.layouts import Layouts, parse_layouts, pool_layouts
-from .vision.syntax.parsing import Language, Parses, Strings, parse_strings, pool_grammars, read_symbols
-from .vision.verification.align import Crops, align
-from .vision.verification.counts import Cutoffs, find_cutoffs, keep_best
-from .vision.verification.learning import RankingStatistics, count_evidence, learn_ranking
-from .vision.verification.select import Detections, select
-from .vision.verification.verify import Candidates
-from .vision.viewpoint.articulated import ArticulatedModel
-from .vision.viewpoint.ground import Ground
-from .vision.viewpoint.parts import Hinge, Parameter, Part, Slide, Stretch
-from .vision.viewpoint.result import Viewpoint
-from .vision.viewpoint.solve import solve_viewpoint
+from .vision.inference.planes.perspective import vanishing_line_from_spacing as vanishing_line_from_spacing
+from .vision.inference.planes.perspective import vanishing_line_of_normal as vanishing_line_of_normal
+from .vision.inference.planes.perspective import vanishing_point as vanishing_point
+from .vision.inference.planes.perspective import vanishing_point_from_spacing as vanishing_point_from_spacing
+from .vision.inference.planes.perspective import vanishing_point_of_direction as vanishing_point_of_direction
+from .vision.inference.planes.vanishing import Directions as Directions
+from .vision.inference.planes.vanishing import find_directions as find_directions
+from .vision.inference.space.corners import Rays as Rays
+from .vision.inference.space.corners import pair_corners as pair_corners
+from .vision.inference.space.infer import infer_3d as infer_3d
+from .vision.inference.space.light import Light as Light
+from .vision.inference.space.light import find_light as find_light
+from .vision.inference.space.relations import Relations as Relations
+from .vision.inference.space.tables import ClassedCurves as ClassedCurves
+from .vision.inference.space.tables import Evidences as Evidences
+from .vision.inference.space.tables import Shadows as Shadows
+from .vision.inference.space.tables import Surfaces as Surfaces
+from .vision.matching.features import Features as Features
+from .vision.matching.features import find_features as find_features
+from .vision.matching.hypotheses import Hypotheses as Hypotheses
+from .vision.matching.index import ModelIndex as ModelIndex
+from .vision.matching.index import index_models as index_models
+from .vision.matching.index import voting_levels as voting_levels
+from .vision.matching.ranking import Overloads as Overloads
+from .vision.matching.ranking import find_overloads as find_overloads
+from .vision.matching.ranking import rank_hypotheses as rank_hypotheses
+from .vision.matching.shapes import Shape as Shape
+from .vision.matching.shapes import describe_model as describe_model
+from .vision.matching.vote import merge_hypotheses as merge_hypotheses
+from .vision.maths.camera import Camera as Camera
+from .vision.maths.camera import OptionalCamera as OptionalCamera
+from .vision.maths.camera import RequiredCamera as RequiredCamera
+from .vision.maths.gradient_space import angle_on_plane as angle_on_plane
+from .vision.maths.gradient_space import corner_gradients as corner_gradients
+from .vision.maths.gradient_space import crease_direction as crease_direction
+from .vision.maths.gradient_space import gradient_from_creases as gradient_from_creases
+from .vision.maths.gradient_space import gradient_of_normal as gradient_of_normal
+from .vision.maths.gradient_space import gradient_of_slant as gradient_of_slant
+from .vision.maths.gradient_space import gradients_from_angles as gradients_from_angles
+from .vision.maths.gradient_space import gradients_from_figure as gradients_from_figure
+from .vision.maths.gradient_space import gradients_from_lengths as gradients_from_lengths
+from .vision.maths.gradient_space import normal_of_gradient as normal_of_gradient
+from .vision.maths.gradient_space import skewed_symmetry_gradients as skewed_symmetry_gradients
+from .vision.maths.gradient_space import slant_and_tilt as slant_and_tilt
+from .vision.networks.association import association_graph as association_graph
+from .vision.networks.curves import relate_groups as relate_groups
+from .vision.networks.ground import Backdrop as Backdrop
+from .vision.networks.ground import border_histogram as border_histogram
+from .vision.networks.ground import find_ground as find_ground
+from .vision.networks.ground import mark_figures as mark_figures
+from .vision.networks.matches import Matches as Matches
+from .vision.networks.matches import Pairs as Pairs
+from .vision.networks.matches import Searches as Searches
+from .vision.networks.matches import match_networks as match_networks
+from .vision.networks.models import Knowledge as Knowledge
+from .vision.networks.models import NetworkModel as NetworkModel
+from .vision.networks.models import network_of_picture as network_of_picture
+from .vision.networks.models import pool_networks as pool_networks
+from .vision.networks.network import Network as Network
+from .vision.networks.parts import Parts as Parts
+from .vision.networks.parts import find_parts as find_parts
+from .vision.networks.relations import relate_parts as relate_parts
+from .vision.networks.search import Matching as Matching
+from .vision.networks.search import best_matching as best_matching
+from .vision.networks.search import largest_cliques as largest_cliques
+from .vision.pixels.filters import band_pass_filter as band_pass_filter
+from .vision.pixels.filters import gaussian_filter as gaussian_filter
+from .vision.pixels.filters import gradient_filter as gradient_filter
+from .vision.pixels.filters import laplace_filter as laplace_filter
+from .vision.pixels.filters import median_filter as median_filter
+from .vision.pixels.filters import unsharp_filter as unsharp_filter
+from .vision.pixels.histogram import Histogram as Histogram
+from .vision.pixels.histogram import histogram as histogram
+from .vision.pixels.histogram import otsu as otsu
+from .vision.pixels.histogram import threshold as threshold
+from .vision.pixels.levels import Levels as Levels
+from .vision.pixels.levels import apply_levels as apply_levels
+from .vision.pixels.levels import multi_otsu as multi_otsu
+from .vision.pixels.levels import pick_level as pick_level
+from .vision.pixels.levels import two_gaussian_level as two_gaussian_level
+from .vision.pixels.levels import valley_level as valley_level
+from .vision.pixels.morphology import fill_small_holes as fill_small_holes
+from .vision.pixels.morphology import morph_image as morph_image
+from .vision.pixels.morphology import morph_mask as morph_mask
+from .vision.pixels.morphology import remove_specks as remove_specks
+from .vision.pixels.morphology import thin_mask as thin_mask
+from .vision.pixels.objects import Labeller as Labeller
+from .vision.pixels.objects import NumberedObjects as NumberedObjects
+from .vision.pixels.objects import Objects as Objects
+from .vision.pixels.objects import find_objects as find_objects
+from .vision.pixels.objects import measure_objects as measure_objects
+from .vision.pixels.objects import number_objects as number_objects
+from .vision.pixels.objects import paint_labels as paint_labels
+from .vision.pixels.regions import Regions as Regions
+from .vision.pixels.regions import measure_regions as measure_regions
+from .vision.pixels.uneven import flatten_light as flatten_light
+from .vision.pixels.uneven import mark_level as mark_level
+from .vision.pixels.uneven import sauvola_threshold as sauvola_threshold
+from .vision.pixels.watershed import split_touching as split_touching
+from .vision.points.index import PointIndex as PointIndex
+from .vision.points.index import index_points as index_points
+from .vision.points.scene import PointScene as PointScene
+from .vision.points.scene import survey_points as survey_points
+from .vision.points.select import point_overloads as point_overloads
+from .vision.points.select import select_points as select_points
+from .vision.points.sets import PointModel as PointModel
+from .vision.points.sets import Points as Points
+from .vision.points.sets import table_points as table_points
+from .vision.points.vote import point_neighbourhoods as point_neighbourhoods
+from .vision.points.vote import vote_points as vote_points
+from .vision.solids.contest import Proposals as Proposals
+from .vision.solids.cues import Cues as Cues
+from .vision.solids.cues import find_cues as find_cues
+from .vision.solids.describe import Solid as Solid
+from .vision.solids.describe import describe_solid as describe_solid
+from .vision.solids.index import SolidIndex as SolidIndex
+from .vision.solids.index import index_solids as index_solids
+from .vision.solids.mesh import Mesh as Mesh
+from .vision.solids.refine import refine_poses as refine_poses
+from .vision.solids.results import Poses as Poses
+from .vision.solids.results import VisibleEdges as VisibleEdges
+from .vision.solids.select import select_poses as select_poses
+from .vision.solids.verify import Fits as Fits
+from .vision.stages import hash_vote as hash_vote
+from .vision.stages import verify as verify
+from .vision.statistics.boundaries import decision_boundary as decision_boundary
+from .vision.statistics.classifier import Classifier as Classifier
+from .vision.statistics.classifying import Classes as Classes
+from .vision.statistics.classifying import classify_image as classify_image
+from .vision.statistics.classifying import classify_objects as classify_objects
+from .vision.statistics.classifying import classify_rows as classify_rows
+from .vision.statistics.classifying import classify_table as classify_table
+from .vision.statistics.classifying import separate_ground as separate_ground
+from .vision.statistics.clusters import find_clusters as find_clusters
+from .vision.statistics.clusters import find_eigenspace as find_eigenspace
+from .vision.statistics.clusters import project_rows as project_rows
+from .vision.statistics.eigenspace import Eigenspace as Eigenspace
+from .vision.statistics.features import Measurements as Measurements
+from .vision.statistics.features import describe_image as describe_image
+from .vision.statistics.features import describe_objects as describe_objects
+from .vision.statistics.figures import survey_border as survey_border
+from .vision.statistics.samples import Examples as Examples
+from .vision.statistics.samples import FeatureTable as FeatureTable
+from .vision.statistics.samples import Samples as Samples
+from .vision.statistics.samples import TableExamples as TableExamples
+from .vision.statistics.samples import describe_examples as describe_examples
+from .vision.statistics.samples import gather_samples as gather_samples
+from .vision.statistics.samples import take_examples as take_examples
+from .vision.statistics.training import fit_classifier as fit_classifier
+from .vision.statistics.validation import characteristic_curve as characteristic_curve
+from .vision.statistics.validation import contingency_table as contingency_table
+from .vision.statistics.validation import cross_validate as cross_validate
+from .vision.syntax.automata import Automaton as Automaton
+from .vision.syntax.grammar import Grammar as Grammar
+from .vision.syntax.inference import infer_grammar as infer_grammar
+from .vision.syntax.layouts import Layouts as Layouts
+from .vision.syntax.layouts import parse_layouts as parse_layouts
+from .vision.syntax.layouts import pool_layouts as pool_layouts
+from .vision.syntax.parsing import Language as Language
+from .vision.syntax.parsing import Parses as Parses
+from .vision.syntax.parsing import Strings as Strings
+from .vision.syntax.parsing import parse_strings as parse_strings
+from .vision.syntax.parsing import pool_grammars as pool_grammars
+from .vision.syntax.parsing import read_symbols as read_symbols
+from .vision.verification.align import Crops as Crops
+from .vision.verification.align import align as align
+from .vision.verification.counts import Cutoffs as Cutoffs
+from .vision.verification.counts import find_cutoffs as find_cutoffs
+from .vision.verification.counts import keep_best as keep_best
+from .vision.verification.learning import RankingStatistics as RankingStatistics
+from .vision.verification.learning import count_evidence as count_evidence
+from .vision.verification.learning import learn_ranking as learn_ranking
+from .vision.verification.select import Detections as Detections
+from .vision.verification.select import select as select
+from .vision.verification.verify import Candidates as Candidates
+from .vision.viewpoint.articulated import ArticulatedModel as ArticulatedModel
+from .vision.viewpoint.ground import Ground as Ground
+from .vision.viewpoint.parts import Hinge as Hinge
+from .vision.viewpoint.parts import Parameter as Parameter
+from .vision.viewpoint.parts import Part as Part
+from .vision.viewpoint.parts import Slide as Slide
+from .vision.viewpoint.parts import Stretch as Stretch
+from .vision.viewpoint.result import Viewpoint as Viewpoint
+from .vision.viewpoint.solve import solve_viewpoint as solve_viewpoint
 
 __version__: str

@@ -45,7 +45,15 @@ IMAGES = {
 }
 
 
-TESTED_APART = ("find_points", "traced", "classify_table", "match_networks", "find3d", "recognize", "refine3d")
+TESTED_APART = (
+    "find_points",
+    "traced",
+    "classify_table",
+    "match_networks",
+    "find3d",
+    "recognize",
+    "refine3d",
+)
 KNOWLEDGE = {
     "parse": {"grammars": "chromosomes", "tolerance": 3},
     "parse_layout": {"grammars": "houses"},

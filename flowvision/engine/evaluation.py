@@ -21,8 +21,8 @@ from flowvision.engine.options import Progress
 from flowvision.engine.outcome import Begun, Missing, Outcome, Summary, TiledOutcome
 from flowvision.engine.parts import Restricted
 from flowvision.engine.patterns import Local, Reduce
-from flowvision.engine.preconditions import check_image_size
 from flowvision.engine.placement import Placement
+from flowvision.engine.preconditions import check_image_size
 from flowvision.engine.rasters import Patch, Raster
 from flowvision.engine.runners import Runner
 from flowvision.engine.shelf import MEMORY_BUDGET, Shelf

@@ -108,7 +108,10 @@ class _Builder:
         self.document = document
         self.made: dict[str, dict[str, Lazy]] = {}
         self.parts: dict[str, Node | Blueprint] = {}
-        kinds = _input_kinds(ops)
+        used = [str(entry.get("op")) for entry in document.nodes.values()]
+        kinds = _input_kinds({op: ops[op] for op in used if op in ops})
+        if not kinds.keys() >= set(document.inputs.values()):
+            kinds = _input_kinds(ops)  # This imports every node.
         for name, kind in document.inputs.items():
             if kind not in kinds:
                 raise GraphError(f"input '{name}': {unknown('type', kind, kinds)}")

@@ -96,19 +96,32 @@ class TableWriter(ABC):
     def _finish(self) -> None: ...
 
 
+def _as_arrow(column: Array) -> Any:
+    """From buffers where it can be, since `pyarrow.array` imports pandas, which outlasts a small run."""
+    import pyarrow
+
+    cells = column.tolist() if column.dtype.kind in "OU" else None
+    if cells is not None and set(map(type, cells)) <= {str}:
+        texts = [cell.encode() for cell in cells]
+        kind, parts = pyarrow.string(), [np.cumsum([0, *map(len, texts)], dtype=np.int32), b"".join(texts)]
+    elif column.dtype.kind == "b":
+        kind, parts = pyarrow.bool_(), [np.packbits(column, bitorder="little")]
+    elif column.dtype.kind in "iuf" and column.dtype.isnative and column.ndim == 1:
+        kind, parts = pyarrow.from_numpy_dtype(column.dtype), [np.ascontiguousarray(column)]
+    else:
+        return pyarrow.array(column, None if cells is None else pyarrow.string())
+    return pyarrow.Array.from_buffers(kind, len(column), [None, *map(pyarrow.py_buffer, parts)])
+
+
 class ArrowWriter(TableWriter):
     def _write(self, columns: Columns) -> None:
         import pyarrow
 
-        # An empty column of Python strings would have no type.
-        kinds = {
-            name: pyarrow.string() if column.dtype.kind in "OU" else None for name, column in columns.items()
-        }
-        table = pyarrow.table({name: pyarrow.array(column, kinds[name]) for name, column in columns.items()})
+        table = pyarrow.Table.from_arrays([_as_arrow(column) for column in columns.values()], list(columns))
         if not self._has_begun:
             self._file, self._schema = self._create(), table.schema
             self._writer = self._open(self._file, table.schema)
-        self._writer.write_table(table.cast(self._schema))
+        self._writer.write_table(table if table.schema == self._schema else table.cast(self._schema))
 
     def _finish(self) -> None:
         self._writer.close()

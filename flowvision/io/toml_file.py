@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from flowvision.engine.errors import InputError, unknown
+from flowvision.engine.places import is_url
 from flowvision.io.files import File
 
 
@@ -36,4 +37,4 @@ def beside(url: str, key: str, path: Any) -> str:
         raise InputError(f"'{key}' cannot be {path!r}: it should be a path")
     # A set that was written on Windows should work anywhere.
     path = os.path.expanduser(path.replace("\\", "/"))
-    return path if "://" in path else posixpath.join(posixpath.dirname(url.replace(os.sep, "/")), path)
+    return path if is_url(path) else posixpath.join(posixpath.dirname(url.replace(os.sep, "/")), path)

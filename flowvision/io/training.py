@@ -13,6 +13,7 @@ import numpy as np
 
 from flowvision.engine.documents import DocumentSource, HeldDocument
 from flowvision.engine.errors import InputError
+from flowvision.engine.places import is_url
 from flowvision.engine.sources import Source, is_array
 from flowvision.engine.values import Array
 from flowvision.io.classifier_file import read_classifier
@@ -94,7 +95,7 @@ def _from_classes(classes: Mapping[Any, Any]) -> Iterator[Source]:
 def _from_folder(folder: str) -> Iterator[Source]:
     """Its subfolders are the classes. One without subfolders is a class itself, as `train/*` gives them."""
     pictures: Any = find_images(folder)
-    root = File(folder if "://" in folder else os.path.abspath(folder))
+    root = File(folder if is_url(folder) else os.path.abspath(folder))
     if not root.is_folder:
         raise InputError(f"{folder} is no folder; give a folder per class, a table or a saved classifier")
     paths = [
@@ -167,8 +168,8 @@ def _listed_pictures(paths: Array, labels: Array, points: Array | None, folder: 
     for number, path in enumerate(paths.tolist()):
         rows.setdefault(path, []).append(number)
     for path, numbers in rows.items():
-        beside = path if "://" in path else os.path.join(folder, path)
-        picture = find_source(beside if "://" in beside or os.path.exists(beside) or not path else path)
+        beside = path if is_url(path) else os.path.join(folder, path)
+        picture = find_source(beside if is_url(beside) or os.path.exists(beside) or not path else path)
         if points is not None:
             yield LabelledPicture(picture, path, labels[numbers], points[numbers])
         else:

@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 
 from flowvision.engine.values import Array, Value
+from flowvision.views.declared import chart_of
+from flowvision.vision.statistics.validation import CharacteristicCurve, Contingency, Validation
 
 MOST_NAMED_CLASSES = 16
 RIGHT, WRONG = "#2a7fba", "#d9622b"
@@ -27,6 +29,7 @@ def _say_untested(axes: Any) -> None:
     axes.set_axis_off()
 
 
+@chart_of.register(CharacteristicCurve)
 def plot_characteristic_curve(curve: Any, axes: Any) -> None:
     """Misses against false alarms for each class. For two classes, one curve with its point of most gain."""
     labels, false_alarms, misses, gains = _columns(curve, "label", "false_alarms", "misses", "gain")
@@ -55,6 +58,7 @@ def plot_characteristic_curve(curve: Any, axes: Any) -> None:
     return None
 
 
+@chart_of.register(Contingency)
 def plot_contingency_table(contingency: Any, axes: Any) -> None:
     """The counts, shaded by their share of each true class."""
     truths, labels, counts, rates = _columns(contingency, "truth", "label", "count", "rate")
@@ -74,6 +78,7 @@ def plot_contingency_table(contingency: Any, axes: Any) -> None:
     return None
 
 
+@chart_of.register(Validation)
 def plot_cross_validation(validation: Any, axes: Any) -> None:
     """The error in each fold, and over all. A rejection counts as one."""
     folds, truths, labels = _columns(validation, "fold", "truth", "label")

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import re
 
+from flowvision.engine.places import is_url
+
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
@@ -30,6 +32,6 @@ def printable(text: str) -> str:
 
 def without_secrets(text: str) -> str:
     """A report is passed around, so a URL in it loses its user, password and query."""
-    if "://" not in text:
+    if not is_url(text):
         return text
     return re.sub(r"\?[^\s]+", "?…", re.sub(r"(?<=://)[^/\s]*@", "…@", text))

@@ -1,5 +1,6 @@
 import csv
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -154,3 +155,9 @@ def test_tables_in_files_and_their_charts():
     np.testing.assert_array_equal(curve.lines[-1].get_xydata(), [[0, 0]])
     assert [text.get_text() for text in cells.texts] == ["3", "0", "0", "3"]
     assert "0 of 6 wrong" in folds.get_title()
+
+
+@pytest.mark.usefixtures("folders")
+def test_the_report_plots_the_validation(cli):
+    cli("run", "classify", "square.png", "--train", "train", "--features", "shape", "--out", "out")
+    assert len(re.findall(r'"chart": ?"data:image/png', Path("out/report.html").read_text("utf-8"))) == 3

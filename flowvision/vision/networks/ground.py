@@ -36,7 +36,7 @@ def border_histogram(image: Image, *, tile: Tile) -> Histogram:
     if (inner := tile.frame.grow(-1).clip(tile.window)).area:
         on_border[inner.within(tile.window)] = False
     valid = on_border if image.valid is None else on_border & image.valid
-    counted: Histogram = histogram.function(Image(image.pixels, valid, image.box, lambda: image.extremes))
+    counted: Histogram = histogram.function(Image(image.pixels, valid, image.box, lambda: image.survey))
     return counted
 
 

@@ -11,8 +11,9 @@ from flowvision.engine.boxes import Tile
 from flowvision.engine.documents import Document
 from flowvision.engine.errors import GraphError, InputError
 from flowvision.engine.node import node, param
-from flowvision.engine.rasters import Image, Patch, extremes_of
+from flowvision.engine.rasters import Image, Patch
 from flowvision.engine.sources import ArraySource, is_array
+from flowvision.engine.survey import Survey
 from flowvision.engine.values import Array, Value
 from flowvision.vision.networks.association import check_model
 from flowvision.vision.networks.curves import GROUP_WORDS
@@ -65,7 +66,7 @@ def _on_ground(patch: Patch) -> Array:
     """The transparent surroundings of a cut-out become a ground that is darker than all of it."""
     if patch.valid is None or not patch.valid.any():
         return np.nan_to_num(patch.pixels)
-    low, high = extremes_of(patch.pixels, patch.valid)
+    low, high = Survey.of(patch.pixels, patch.valid).extremes
     return np.pad(np.where(patch.valid, patch.pixels - low + (high - low or 1), 0), 4)
 
 

@@ -49,12 +49,10 @@ class VisibleEdges(Fits):
         return {
             "pose": pose[first] + rows_before + 1,
             "model": self["label"][pose[first]],
-            **{
-                "x0": starts[first].real,
-                "y0": starts[first].imag,
-                "x1": ends[last].real,
-                "y1": ends[last].imag,
-            },
+            "x0": starts[first].real,
+            "y0": starts[first].imag,
+            "x1": ends[last].real,
+            "y1": ends[last].imag,
             "confirmed": is_confirmed[first],
             "score": self["score"][pose[first]],
         }

@@ -17,12 +17,12 @@ from flowvision.vision.maths.jit import kernel
 from flowvision.vision.maths.significance import significance
 from flowvision.vision.pixels.pyramid import grey_levels, pyramid
 from flowvision.vision.solids import readings as edges
+from flowvision.vision.solids.contest import Proposals
 from flowvision.vision.solids.index import SolidIndex
 from flowvision.vision.solids.judgement import credible_evidence, judge, match_of
 from flowvision.vision.solids.poses import Limits, allows, eye_of
 from flowvision.vision.solids.readings import READING, Scene
 from flowvision.vision.solids.sight import look
-from flowvision.vision.solids.contest import Proposals
 from flowvision.vision.solids.wireframe import Wireframe
 
 # `information` is the inverse of the covariance of a step of `poses.advance`. Lengths are in pixels.
