@@ -1,6 +1,8 @@
 """Finding solids: `find3d` on its defaults, scored by the rules of the data's README."""
 
+import functools
 import json
+import tempfile
 from pathlib import Path
 from typing import NamedTuple
 
@@ -8,8 +10,10 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 import flowvision as fv
+from benchmarks.common import ed_seconds, grey, seconds, show
 from flowvision.io.meshes import read_mesh
 
+HELD_OUT_SEED = 2027
 OBJECTS = ("cube", "teabox", "teabox_turntable", "lego_square", "metal_bracket")
 
 
@@ -80,3 +84,64 @@ def pair(case, instances, poses):
         else:
             paired.append((row, None, near and near[0]))
     return paired
+
+
+class Tally(NamedTuple):
+    wanted: int
+    false: int
+    best_right: int
+    errors: list
+    eds: list
+
+
+def search(case, is_centred=False):
+    """`is_centred` moves the principal point to the middle of each image."""
+    wanted = false = best_right = 0
+    found, eds, find = [], [], fv.load("find3d").bind(models=case.models)
+    for path, instances in case.scenes.items():
+        image = grey(path)
+        centre = {"cx": (image.shape[1] - 1) / 2, "cy": (image.shape[0] - 1) / 2} if is_centred else {}
+        run = functools.partial(find.run, images=image, camera=case.camera | centre, workers=1)
+        paired = pair(case, instances, run()["poses"])
+        found += [error for _, instance, error in paired if instance and not instance.get("ignore")]
+        wanted += sum(not instance.get("ignore") for instance in instances)
+        false += sum(instance is None for _, instance, _ in paired)
+        best_right += bool(paired and paired[0][1])
+        if image.shape == (480, 640) and len(eds) < 20:
+            eds.append(seconds(run, 1) / ed_seconds(image) / len(case.models))
+    return Tally(wanted, false, best_right, found, eds)
+
+
+def report(what, tally, target=""):
+    figure = f"{len(tally.errors)} of {tally.wanted}, {tally.false} false"
+    if tally.errors:
+        _, angle, shift = np.median(tally.errors, axis=0)
+        figure += f"; median error {shift:.3%}, {angle:.2f}°"
+    if tally.eds:
+        figure += f"; {np.median(tally.eds):.1f} ED per model, at most {max(tally.eds):.1f}"
+    show(what, figure, target=target)
+
+
+def index_seconds(mesh):
+    return seconds(lambda: fv.describe_solid.function(fv.Mesh.of(mesh)), 1)
+
+
+def shared(data):
+    for name in OBJECTS:
+        report(name, search(object_case(data, name)), "28 of all 32, 2 false")
+    castle = search(object_case(data, "castle_rendered"))
+    report(f"castle: the best pose is right in {castle.best_right}", castle, "12")
+    rendered = rendered_case(data)
+    report("rendered3d", search(rendered), "51, 3 false, 0.1%, 0.2°, 20 ED")
+    empty = {path: [] for path in sorted(Path(data, "rendered2d/empty").glob("*.png"))}
+    report(f"{len(empty)} empty images", search(rendered._replace(scenes=empty), True), "none")
+    show("slowest index", f"{max(map(index_seconds, rendered.models.values())):.2f} s", target="5 s")
+
+
+def fresh(data):
+    from benchmarks.machined import fresh_case
+
+    with tempfile.TemporaryDirectory() as folder:
+        report("six new parts in 40 new scenes", search(fresh_case(Path(folder), HELD_OUT_SEED)))
+    urban = {path: [] for path in sorted(Path(data, "urban").glob("*.jpg"))}
+    report(f"{len(urban)} photographs of buildings", search(rendered_case(data)._replace(scenes=urban)))

@@ -32,13 +32,14 @@ class Format(NamedTuple):
     suffixes: tuple[str, ...]
     parse: Callable[..., Any]
     needs_suffix: bool = False
+    most_bytes: int = -1  # No more is read, so `parse` must refuse a file of this size.
     pictures: tuple[str, ...] = ()  # A file with one of these suffixes gives its pixels instead.
 
 
 FORMATS: dict[type[Document], Format] = {
     Points: Format((".csv", ".tsv"), parse_points),
     Traced: Format((".svg", ".csv", ".tsv"), parse_curves),
-    Mesh: Format(meshes.SUFFIXES, meshes.parse_mesh, needs_suffix=True),
+    Mesh: Format(meshes.SUFFIXES, meshes.parse_mesh, needs_suffix=True, most_bytes=meshes.MOST_BYTES + 1),
     FeatureTable: Format(feature_tables.SUFFIXES, feature_tables.parse_table),
 }
 # These modules have `FORMATS` of their own for a stage, which other runs then need not import.
@@ -70,7 +71,7 @@ class DocumentFile(DocumentSource):
             picture = find_source(self.url)
             return self.kind.of(picture.read(picture.frame()))
         with reading(), File(self.url).open() as file:
-            return self.kind.of(form.parse(file.read(), *[suffix] * form.needs_suffix))
+            return self.kind.of(form.parse(file.read(form.most_bytes), *[suffix] * form.needs_suffix))
 
 
 def find_documents(given: Any, kind: type[Document], repeats: bool = False) -> tuple[Source, ...]:

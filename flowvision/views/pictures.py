@@ -16,8 +16,9 @@ from flowvision.engine.blueprint import Ref
 from flowvision.engine.boxes import Box, Grid
 from flowvision.engine.evaluation import Evaluation
 from flowvision.engine.fingerprint import digest
-from flowvision.engine.rasters import Labels, Mask, Patch, Range
+from flowvision.engine.rasters import Labels, Mask, Patch
 from flowvision.engine.store import RECORD
+from flowvision.engine.survey import Range
 from flowvision.engine.task import Task
 from flowvision.engine.values import Array
 from flowvision.views.marks import PALETTE, TINT

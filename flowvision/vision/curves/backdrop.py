@@ -26,7 +26,7 @@ class Band(NamedTuple):
 def backdrop_levels(
     histogram: Histogram,
     *,
-    spread: Annotated[float, param("The band's width, in widths of the histogram's peak", gt=0)] = 4.0,
+    spread: Annotated[float, param("The band's width, in widths of the histogram's peak", gt=0)] = 7.0,
 ) -> Band:
     """The greys between which a plain backdrop lies. If there is none, both levels are the same."""
     values, total = histogram.values.astype(float), np.cumsum(histogram.counts)

@@ -234,7 +234,7 @@ def _count(
 
 @borrowing
 def pull_in(ballots: Ballots, views: Views, pose: Array, equations: Array, least: float) -> float:
-    """Fit a pose to the strokes that it predicts, ever more strictly (Lowe 7.3). Returns the share that fit."""
+    """Fit a pose to the strokes that it predicts, ever more strictly (Lowe 7.3). Returns its support."""
     level, side = _level(ballots, pose)
     first, columns, rows = ballots.grids[level, 0], ballots.grids[level, 1], ballots.grids[level, 2]
     support, tolerance = 0.0, 0.6 + 0.2 * side

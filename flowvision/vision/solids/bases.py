@@ -17,9 +17,9 @@ from flowvision.engine.values import Array
 WEDGE, RING, BARREL, ELBOW, FORK = range(5)
 # Elbows and forks are filed by their handedness too.
 KEYS = 7
-# The rows of `frame` are the first edge's direction, and two more. In a wedge or a ring, `sizes` are the first
-# edge's length and the place of the second's end in that frame; in a barrel, the length, 0 and the radius;
-# else, the lengths of the stem and the arms.
+# The rows of `frame` are the first edge's direction, and two more. In a wedge or a ring, `sizes` are the
+# first edge's length and the place of the second's end in that frame; in a barrel, the length, 0 and the
+# radius; else, the lengths of the stem and the arms.
 BASIS = np.dtype(
     [("key", "i8"), ("origin", "f8", 3), ("frame", "f8", (3, 3)), ("sizes", "f8", 3), ("edges", "i8", 3)]
 )
@@ -30,7 +30,7 @@ TOUCHING, SQUARE, SHARPEST = 0.012, math.sin(math.radians(3)), math.sin(math.rad
 
 
 class _Corner(NamedTuple):
-    """Where a line, at its start (0) or its end (1), meets another, or would but for a chamfer or a fillet."""
+    """Where a line, at its start (0) or its end (1), meets another, or would but for a chamfer or fillet."""
 
     line: int
     end: int
@@ -63,7 +63,8 @@ def bases_of(lines: Array, rings: Array, walls: Array, symmetries: Array, axis: 
 
 def _worth(bases: Array) -> Array:
     first, second, third = bases["sizes"].T
-    return np.where(bases["key"] < ELBOW, first * third, first * np.sqrt(abs(second * third)))
+    worths: Array = first * np.where(bases["key"] < ELBOW, third, np.sqrt(abs(second * third)))
+    return worths
 
 
 def _corners(ends: Array) -> list[_Corner]:
@@ -168,4 +169,4 @@ def _distinct(bases: Array, symmetries: Array) -> Array:
     for rotation in symmetries[1:]:
         _, twins = tree.query(signature(rotation), distance_upper_bound=0.03)
         is_kept &= twins >= np.arange(len(bases))
-    return bases[is_kept]
+    return bases.compress(is_kept)

@@ -1,4 +1,4 @@
-"""Poses of one solid compete for a scene's strokes: many are polled, the best are fitted, and a few are kept."""
+"""Poses of one solid compete for a scene's strokes: many are polled, the best fitted, and a few kept."""
 
 from __future__ import annotations
 

@@ -21,8 +21,8 @@ from flowvision.vision.solids.triads import TRIAD, triads_of
 
 VOTER = 5
 KINDS = np.array(["wedge", "ring", "barrel", "elbow", "fork", "stroke"])
-# A basis has its origin, the end of its first edge, and a point on each further one. A voter has its two ends,
-# and as `worth` the length of the curve that it is part of.
+# A basis has its origin, the end of its first edge, and a point on each further one. A voter has its two
+# ends, and as `worth` the length of the curve that it is part of.
 CUE = np.dtype([*ANCHOR, *BOUNDS, ("kind", "i8"), ("points", "c16", 4), ("worth", "f8")])
 CELL = 128  # Pixels. Work is shared out among such squares.
 BASES_PER_CELL = np.array([24, 6, 8, 40, 12])
@@ -32,7 +32,7 @@ WEAR, STEP = 0.25, 0.25  # Of worth, which is a natural log.
 
 
 class Cues(Table):
-    """Groups of each `kind` with their `worth`, from their origin `x0`, `y0` along their first edge to `x1`, `y1`."""
+    """Groups of each `kind` with their `worth`, and their first edge from `x0`, `y0` to `x1`, `y1`."""
 
     def columns(self, rows_before: int = 0) -> dict[str, Array]:
         x, y = self["points"].real, self["points"].imag
@@ -49,10 +49,10 @@ def find_cues(
         float, param("How many of the scene's groups are tried; 2 tries twice as many", gt=0, le=100)
     ] = 1.0,
 ) -> Cues:
-    """Form the groups that fix a pose: corners with both edges, three edges that meet, and ellipses.
+    """Form the groups that fix a pose: corners, three edges that meet, ellipses and sides of cylinders.
 
-    Each square of 128 pixels keeps those that are least likely to be accidents. `relations`, from `infer_3d` or
-    `group`, favour lines that meet or are parallel.
+    Each square of 128 pixels keeps those that are least likely to be accidents. `relations`, from `infer_3d`
+    or `group`, favour lines that meet or are parallel.
     """
     strokes = strokes_of(segments)
     if relations is not None:
@@ -162,4 +162,4 @@ def _are_alike(one: Array, other: Array, kind: int, near: float) -> bool:
         (one[2] - one[0]) * (other[2] - other[0]).conjugate(),
         (one[3] - one[foot]) * (other[3] - other[foot]).conjugate(),
     )
-    return abs(turns[0].imag) < 0.05 * turns[0].real and abs(turns[1].imag) < 0.05 * turns[1].real
+    return bool(abs(turns[0].imag) < 0.05 * turns[0].real and abs(turns[1].imag) < 0.05 * turns[1].real)

@@ -96,7 +96,7 @@ def describe_solid(mesh: Mesh) -> Solid:
 
 
 def _walls(wire: Wireframe, rings: Array) -> Array:
-    """For each side of each ring, the length of the cylinder on it whose outline can be seen, as a bore's cannot."""
+    """The length of the cylinder on each side of each ring, if its outline shows, as a bore's does not."""
     ends, walls = wire.vertices[wire.edges[wire.bends < CREASE, :2]], np.zeros((len(rings), 2))
     for ring, lengths in zip(rings, walls, strict=True):
         heights = (ends - ring["centre"]) @ ring["axis"]

@@ -66,9 +66,9 @@ def _ellipses(pieces: _Pieces, boxes: BoxIndex) -> Array:
             if tried == MOST_PARTNERS or (best[0].covered and _lies_on(best[0], points[partner], 1.0)):
                 continue
             members[0], members[1], tried = seed, partner, tried + 1
-            if _grow(pieces, near[:nearby], members, equations, trial[0]):
-                if trial[0].covered * trial[0].share > best[0].covered * best[0].share:
-                    best[0] = trial[0]
+            fits = _grow(pieces, near[:nearby], members, equations, trial[0])
+            if fits and trial[0].covered * trial[0].share > best[0].covered * best[0].share:
+                best[0] = trial[0]
         if best[0].share >= LEAST_SHARE:
             for other in near[:nearby]:
                 if _lies_on(best[0], points[other], 1.0):
@@ -98,7 +98,9 @@ def _faces(pieces: _Pieces, one: int, other: int) -> bool:
     is_inside = (
         sweep * cross(first, target - own[0]) > 0 and sweep * cross(last, target - own[POINTS - 1]) > 0
     )
-    return is_inside and (abs(sweep) > 4 or sweep * cross(own[POINTS - 1] - own[0], target - own[0]) > 0)
+    return bool(
+        is_inside and (abs(sweep) > 4 or sweep * cross(own[POINTS - 1] - own[0], target - own[0]) > 0)
+    )
 
 
 @borrowing

@@ -49,8 +49,8 @@ def match_of(offset: float, quality: float, tolerance: float) -> float:
 def credible_evidence(verdict: Verdict) -> float:
     """Real edges are not independent: brickwork and façades hold many parallel lines and right angles.
 
-    So the evidence counts in full only as far as the match looks like a solid before its background. The weights
-    are those of a logistic regression between right and wrong poses, rounded.
+    So the evidence counts in full only as far as the match looks like a solid before its background. The
+    weights are those of a logistic regression between right and wrong poses, rounded.
     """
     like = 1.2 * verdict.score + 1.05 * verdict.tight - 1.55
     unlike = 1.5 * verdict.overrun + 6 * verdict.crossing

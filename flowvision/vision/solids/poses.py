@@ -84,7 +84,7 @@ def advance(pose: Array, equations: Array, damping: float) -> bool:
 
 @borrowing
 def difference(one: Array, other: Array, symmetries: Array, axis: Vector) -> float:
-    """How far apart two poses put the model, in its radii, with a change of distance counted as one of size."""
+    """How far apart two poses put the model, in its radii. A change of distance counts as one of size."""
     first, second = column(one, 3), column(other, 3)
     swell = second[2] / first[2]
     apart = plus(second, first, -swell)

@@ -62,9 +62,8 @@ def confined(scene: Scene, number: int, bounds: Box) -> Scene:
     """What a pose reads must not depend on the other poses that share its window."""
     height, width = scene.numbers.shape
     own = Box(*(side >> number for side in bounds))
-    return scene._replace(
-        box=tuple(own.clip(Box(scene.left, scene.top, scene.left + width, scene.top + height)))
-    )
+    left, top, right, bottom = own.clip(Box(scene.left, scene.top, scene.left + width, scene.top + height))
+    return scene._replace(box=(left, top, right, bottom))
 
 
 @borrowing
@@ -90,7 +89,7 @@ def predict(scene: Scene, samples: Array, pose: Array, readings: Array) -> None:
 
 @inlined
 def nearest_edge(scene: Scene, pixel: complex, normal: complex, reach: float) -> tuple[float, float, float]:
-    """The offset along `normal` of the best edge point within `reach`, its quality and its signed contrast."""
+    """The offset along `normal` of the best edge point within `reach`, its quality and its contrast."""
     left, top, right, bottom = scene.box
     step = normal * (1 / max(abs(normal.real), abs(normal.imag), 1e-9))
     best, offset, quality, contrast = 0.0, 0.0, 0.0, 0.0

@@ -9,11 +9,13 @@ from flowvision.vision.solids.index import SolidIndex
 from flowvision.vision.solids.poses import AXES
 from flowvision.vision.solids.verify import CANDIDATE, Fits
 
+CONFIRMED = 0.3  # The match of a dash.
+
 
 class Poses(Fits):
     """The `model`, its rotation vector `rx`, `ry`, `rz` and translation `tx`, `ty`, `tz`, the `score`,
-    `significance` and `residual`, the pixel `x`, `y` of its centre, whether it is `ambiguous`, its `symmetry`,
-    and the covariance `cov00` to `cov55` of a small turn about the camera's axes and of the translation."""
+    `significance` and `residual`, the pixel `x`, `y` of its centre, whether it is `ambiguous`, its
+    `symmetry`, and the covariance `cov00` to `cov55` of the rotation vector and the translation."""
 
     def columns(self, rows_before: int = 0) -> dict[str, Array]:
         shown = ("score", "significance", "residual", "x", "y", "ambiguous", "symmetry")
@@ -36,7 +38,7 @@ class VisibleEdges(Fits):
     def columns(self, rows_before: int = 0) -> dict[str, Array]:
         dashes = self.compact().items
         assert dashes is not None
-        pose, is_confirmed = np.repeat(np.arange(len(self)), self["count"]), dashes["match"] > 0.3
+        pose, is_confirmed = np.repeat(np.arange(len(self)), self["count"]), dashes["match"] > CONFIRMED
         middles = dashes["middle"] + (self["ax"] + 1j * self["ay"])[pose]
         # Dashes follow their edge in space, which may run either way in the image.
         starts, ends = middles - dashes["half"], middles + dashes["half"]
@@ -58,6 +60,13 @@ class VisibleEdges(Fits):
         }
 
 
+def _vector_per_turn(vector: Array) -> Array:
+    """How a rotation vector follows a small further turn about the camera's axes."""
+    angle, crossing = max(float(np.linalg.norm(vector)), 1e-4), np.cross(np.eye(3), vector)
+    bend = (1 - angle / 2 / np.tan(angle / 2)) / angle**2
+    return np.eye(3) - crossing / 2 + bend * crossing @ crossing  # type: ignore[no-any-return]
+
+
 def poses_of(fits: Fits, is_ambiguous: Array, index: SolidIndex) -> Poses:
     from scipy.spatial.transform import Rotation
 
@@ -73,9 +82,10 @@ def poses_of(fits: Fits, is_ambiguous: Array, index: SolidIndex) -> Poses:
         row["motion"] = *Rotation.from_matrix(rotation).as_rotvec(), *(shift * solid.radius - arm)
         row["x"], row["y"] = index.camera.project(shift)
         row["symmetry"] = solid.symmetry
-        # How the turn and the user's translation follow the unknowns of a step.
+        # How the rotation vector and the user's translation follow the unknowns of a step.
         change = np.eye(6)
         change[3:, :3], change[3:, 5] = np.cross(np.eye(3), arm), shift
         change[3:, 3:] *= solid.radius
+        change[:3, :3] = _vector_per_turn(row["motion"][:3])
         row["covariance"] = change @ np.linalg.inv(row["information"] + np.eye(6) / np.pi**2) @ change.T
     return Poses(rows, fits.items)

@@ -24,7 +24,6 @@ class Selected(NamedTuple):
     poses: Poses
     edges: VisibleEdges
     alternatives: Poses
-    rejected: VisibleEdges
 
 
 @node(split=Cells(lambda index: 3 * index.widest_radius))
@@ -38,27 +37,31 @@ def select_poses(
     """Keep the poses that pass, dropping any whose edges largely belong to a better one.
 
     The better pose explains more edges. One that is as good, and not the same up to the model's symmetry, is
-    listed among the `alternatives`, and makes the winner `ambiguous`. `rejected` holds the best that failed.
+    listed among the `alternatives`, and makes the winner `ambiguous`.
     """
-    assert candidates.items is not None
-    rows, dashes = candidates.rows, candidates.items
-    merits = rows["merit"]
-    passes = (rows["score"] >= min_score) & (rows["significance"] >= min_significance)
-    order = np.lexsort((-np.where(passes, merits, rows["significance"]), ~passes))
-    beaten_by = _compete(rows, dashes, order)
-    stands, others = beaten_by == np.arange(len(rows)), []
+    rows, merits = candidates.rows, candidates["merit"]
+    passes, order, beaten_by = compete(candidates, min_score, min_significance)
+    stands = beaten_by == np.arange(len(rows))
+    others: list[int] = []
     for rival in order[(passes & ~stands & (merits >= AS_GOOD * merits[beaten_by]))[order]]:
         known = [beaten_by[rival], *(other for other in others if beaten_by[other] == beaten_by[rival])]
         if all(_differ(rows[rival], rows[each], index) for each in known):
             others.append(rival)
     is_other = np.isin(np.arange(len(rows)), others)
     is_ambiguous = is_other | np.isin(np.arange(len(rows)), beaten_by[is_other])
-    poses, alternatives, rejected = (
+    poses, alternatives = (
         poses_of(candidates.where(chosen).compact(), is_ambiguous[chosen], index)
-        for chosen in (stands & passes, is_other, stands & ~passes)
+        for chosen in (stands & passes, is_other)
     )
-    edges, rejected_edges = (VisibleEdges(each.rows, each.items) for each in (poses, rejected))
-    return Selected(poses, edges, alternatives, rejected_edges)
+    return Selected(poses, VisibleEdges(poses.rows, poses.items), alternatives)
+
+
+def compete(candidates: Fits, min_score: float, min_significance: float) -> tuple[Array, Array, Array]:
+    """Which poses pass, their order from the best, and the pose that beats each."""
+    assert candidates.items is not None
+    passes = (candidates["score"] >= min_score) & (candidates["significance"] >= min_significance)
+    order = np.lexsort((-np.where(passes, candidates["merit"], candidates["significance"]), ~passes))
+    return passes, order, _compete(candidates.rows, candidates.items, order)
 
 
 def _differ(one: np.void, other: np.void, index: SolidIndex) -> bool:

@@ -46,11 +46,11 @@ def strokes_of(segments: Segments) -> Array:
     strokes = np.concatenate([_strokes(wholes[:, :2], wholes[:, 2].real, wholes[:, 2].imag), pieces])
     strokes["is_joined"] = np.arange(len(strokes)) < len(wholes)
     strokes["whole"][: len(wholes)] = NONE
-    return strokes[strokes["is_joined"] | (strokes["length"] >= SHORTEST)]
+    return strokes.compress(strokes["is_joined"] | (strokes["length"] >= SHORTEST))
 
 
 def heed(strokes: Array, relations: Groups) -> None:
-    """Ends that meet in space are likelier to be a solid's corners, and parallel lines its edges (Lowe 6.1)."""
+    """Ends that meet in space are likelier a solid's corners, and parallel lines its edges (Lowe 6.1)."""
     from scipy.spatial import KDTree
 
     if not (len(strokes) and len(relations)):
@@ -78,8 +78,8 @@ def _strokes(ends: Array, covered: Array, contrast: Array) -> Array:
     strokes["worth"] = np.log(covered) + 0.35 * np.log(np.clip(contrast, 0.005, 0.12) / 0.12)
     strokes["whole"], strokes["firm"] = NONE, 0
     strokes["ax"], strokes["ay"] = np.floor(ends[:, 0].real), np.floor(ends[:, 0].imag)
-    strokes["left"], strokes["right"] = np.floor(np.sort(ends.real)).T + [[0], [1]]
-    strokes["top"], strokes["bottom"] = np.floor(np.sort(ends.imag)).T + [[0], [1]]
+    strokes["left"], strokes["right"] = (np.floor(np.sort(ends.real)) + np.arange(2)).T
+    strokes["top"], strokes["bottom"] = (np.floor(np.sort(ends.imag)) + np.arange(2)).T
     return strokes
 
 
@@ -156,15 +156,15 @@ def _join(pieces: Array, boxes: BoxIndex) -> Array:
 
 
 def corners_of(strokes: Array) -> Array:
-    """`CORNER`s by stroke and end, the least doubtful first. `other` is twice a stroke plus its end, or `NONE`."""
+    """`CORNER`s by stroke and end, the best first. `other` is twice a stroke plus its end, or `NONE`."""
     corners = np.zeros((2 * len(strokes), CORNERS_PER_END), CORNER)
     corners["other"], corners["doubt"] = NONE, np.inf
     reaches = np.ceil(_reach.py_func(strokes["covered"])).astype(np.int32)  # type: ignore[attr-defined]
     tips = np.repeat(strokes[["ax", "ay", "left", "top", "right", "bottom"]], 2)
-    ends = strokes["ends"].ravel()
+    ends, margins = strokes["ends"].ravel(), np.array([[-5], [6]])
     onwards = ends + (strokes["way"] * reaches)[:, None].dot([[-1, 1]]).ravel()
-    tips["left"], tips["right"] = np.sort([ends.real, onwards.real], axis=0) + [[-5], [6]]
-    tips["top"], tips["bottom"] = np.sort([ends.imag, onwards.imag], axis=0) + [[-5], [6]]
+    tips["left"], tips["right"] = np.sort([ends.real, onwards.real], axis=0) + margins
+    tips["top"], tips["bottom"] = np.sort([ends.imag, onwards.imag], axis=0) + margins
     _meet(strokes, index_boxes(Table(tips), 32), corners, np.empty(len(tips) + 1, np.int64))
     return corners
 
@@ -179,7 +179,7 @@ def _doubt(stroke: Any, end: int, place: complex) -> float:
     gap = dot(place - stroke.ends[end], stroke.way) * (2 * end - 1)
     if not -min(4.0 + 0.04 * stroke.length, 0.3 * stroke.length) < gap < _reach(stroke.covered):
         return np.inf
-    return math.log(1 + max(abs(gap) - 2, 0.0) / (2 + 0.2 * stroke.covered)) - stroke.firm[end]
+    return math.log(1 + max(abs(gap) - 2, 0.0) / (2 + 0.2 * stroke.covered)) - float(stroke.firm[end])
 
 
 @borrowing

@@ -55,8 +55,8 @@ def _level_of(radius: float) -> int:
 def verify(hypotheses: Proposals, image: Image, index: SolidIndex, *, tile: Tile) -> Fits:
     """Refine each pose by Newton's method on the edges that it predicts, and score it (Lowe 7).
 
-    `score` is the share of the visible edges that the image confirms. `significance` is -log10 of the number of
-    so good matches that the image should hold by accident, over all models and poses.
+    `score` is the share of the visible edges that the image confirms. `significance` is -log10 of the number
+    of so good matches that the image should hold by accident, over all models and poses.
     """
     found = [Fits(np.empty(0, CANDIDATE), np.empty(0, DASH))]
     if not len(hypotheses):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -194,9 +195,7 @@ def _even_runs(path: Array) -> list[Array]:
     turns = (steps[1:] * steps[:-1]).sum(axis=1) / (lengths[1:] * lengths[:-1])
     cuts = np.flatnonzero((turns < math.cos(CREASE)) | (abs(np.log(lengths[1:] / lengths[:-1])) > 1)) + 1
     bounds = [0, *cuts, len(steps)]
-    return [
-        path[start : stop + 1] for start, stop in zip(bounds, bounds[1:], strict=False) if stop - start > 2
-    ]
+    return [path[start : stop + 1] for start, stop in itertools.pairwise(bounds) if stop - start > 2]
 
 
 def _circle_through(points: Array) -> tuple[Array, Array, float, float] | None:

@@ -1,0 +1,55 @@
+"""The marks of posed solids, and why the best of the other poses were rejected."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from flowvision.engine.tables import records
+from flowvision.engine.values import Array
+from flowvision.views.declared import explains, marks_of
+from flowvision.views.inspection import Inspection
+from flowvision.views.marks import GREEN, UNCONFIRMED, Marks, places_of
+from flowvision.vision.solids.results import CONFIRMED, Poses, VisibleEdges
+from flowvision.vision.solids.select import compete, select_poses
+from flowvision.vision.solids.verify import Fits
+
+SHOWN = 12
+
+
+class Rejected(Fits):
+    def columns(self, rows_before: int = 0) -> dict[str, Array]:
+        return {"model": self["label"], **{name: self[name] for name in ("reason", "score", "significance")}}
+
+
+@marks_of.register
+def _mark_fits(fits: Fits, marks: Marks) -> None:
+    """The visible edges are green where the image confirms them, and red elsewhere."""
+    dashes, rows = fits.compact().items, np.repeat(np.arange(len(fits)), fits["count"])
+    assert dashes is not None
+    middles = dashes["middle"] + places_of(fits, "ax", "ay")[rows]
+    colours = np.where(dashes["match"] > CONFIRMED, GREEN, UNCONFIRMED)
+    marks.lines(middles - dashes["half"], middles + dashes["half"], colours, rows=rows)
+    if isinstance(fits, Poses):
+        captions = [f"{name} {score:.2f}" for name, score in zip(fits["label"], fits["score"], strict=True)]
+        marks.texts(places_of(fits), captions, lift=12)
+
+
+# Its rows, as users see them, are pieces of edges.
+marks_of.register(VisibleEdges, marks_of.dispatch(object))
+
+
+@explains(select_poses)
+def _explain_selection(selection: Inspection) -> Rejected:
+    candidates, limits = selection["candidates"], (selection["min_score"], selection["min_significance"])
+    passes, _, beaten_by = compete(candidates, *limits)
+    best = candidates.where(~passes & (beaten_by == np.arange(len(candidates))))
+    best = best.take(np.argsort(-best["significance"], kind="stable")[:SHOWN]).compact()
+    reasons = [
+        f"score {score:.2f} is below min_score {limits[0]:g}"
+        if score < limits[0]
+        else f"significance {significance:.1f} is below min_significance {limits[1]:g}"
+        for score, significance in zip(best["score"], best["significance"], strict=True)
+    ]
+    fields = {name: best[name] for name in best.rows.dtype.names or () if best[name].ndim == 1}
+    labels = np.array(selection["index"].names)[best["model"]]
+    return Rejected(records(**fields, label=labels, reason=np.array(reasons, str)), best.items)
