@@ -97,11 +97,12 @@ class Tally(NamedTuple):
 def search(case, is_centred=False):
     """`is_centred` moves the principal point to the middle of each image."""
     wanted = false = best_right = 0
-    found, eds, find = [], [], fv.load("find3d").bind(models=case.models)
+    found, eds, find = [], [], fv.load("find3d").bind(models=case.models, camera=case.camera)
     for path, instances in case.scenes.items():
         image = grey(path)
         centre = {"cx": (image.shape[1] - 1) / 2, "cy": (image.shape[0] - 1) / 2} if is_centred else {}
-        run = functools.partial(find.run, images=image, camera=case.camera | centre, workers=1)
+        find = find.bind(camera=case.camera | centre) if centre else find
+        run = functools.partial(find.run, images=image, workers=1)
         paired = pair(case, instances, run()["poses"])
         found += [error for _, instance, error in paired if instance and not instance.get("ignore")]
         wanted += sum(not instance.get("ignore") for instance in instances)

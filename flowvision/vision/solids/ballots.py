@@ -28,6 +28,7 @@ FULL_VOTE = 15
 _CHANCES = np.arange(256).clip(1, (2 * AROUND + 1) ** 2) / (2 * AROUND + 1) ** 2
 WORTH = np.round(FULL_VOTE * np.clip(np.log(_CHANCES) / math.log(0.33), 0, 1)).astype(np.uint64)
 LIMITS = (2.2, 1.5, 1.0, 0.7, 0.5)  # Cells, for each step of a fit.
+PACE = (0.35, 0.65, 0.8, 0.95, 1.0)  # The share of the least support that a fit must have before each step.
 VOTER = np.dtype([("middle", "c16"), ("way", "c16"), ("half", "f8"), ("worth", "f8")])
 
 
@@ -240,8 +241,9 @@ def pull_in(ballots: Ballots, views: Views, pose: Array, equations: Array, least
     support, tolerance = 0.0, 0.6 + 0.2 * side
     for step in range(len(LIMITS)):
         probes, limit = views.probes[view_from(eye_of(pose))], LIMITS[step] * side
-        widest, support, within = 0.3 - 0.04 * step, 0.0, 0
-        for index in range(PROBES):
+        widest, support = 0.3 - 0.04 * step, 0.0
+        count = PROBES // 2 if step < 1 else PROBES
+        for index in range(count):
             point = float(probes[0, index]), float(probes[1, index]), float(probes[2, index])
             place, way = seen(
                 pose, point, (float(probes[3, index]), float(probes[4, index]), float(probes[5, index]))
@@ -262,7 +264,7 @@ def pull_in(ballots: Ballots, views: Views, pose: Array, equations: Array, least
                 if (sine < widest + 0.5 / voter.half) & (cost < cheapest):
                     cheapest, error, normal = cost, aside, 1j * voter.way
             if cheapest < limit:
-                support, within = support + robust_weight(error, 2 * tolerance), within + 1
+                support += robust_weight(error, 2 * tolerance)
                 add_match(
                     equations,
                     pose,
@@ -271,6 +273,6 @@ def pull_in(ballots: Ballots, views: Views, pose: Array, equations: Array, least
                     error / ballots.focal,
                     robust_weight(cheapest, 1.2 * limit),
                 )
-        if not advance(pose, equations, 0.15 if step < 2 else 0.03) or within < least * PROBES:
+        if not advance(pose, equations, 0.15 if step < 2 else 0.03) or support < PACE[step] * least * count:
             return 0.0
     return support / PROBES

@@ -24,6 +24,7 @@ from flowvision.vision.maths.viewpoint import (
 from flowvision.vision.solids.ballots import Ballots, count_votes, pull_in
 from flowvision.vision.solids.describe import Solid, Views
 from flowvision.vision.solids.poses import Limits, allows, difference, eye_of
+from flowvision.vision.solids.viewsphere import view_from
 
 # `pose` is that of the model in its unit sphere. It is anchored at the group that proposed it.
 PROPOSAL = np.dtype(
@@ -72,6 +73,13 @@ def copy_pose(source: Array, target: Array) -> None:
         set_column(target, index, column(source, index))
 
 
+@inlined
+def _votes(contest: Contest, view: int, least: float) -> float:
+    detail = math.sqrt(math.sqrt(min(contest.ballots.focal / (FULL_DETAIL * contest.pose[2, 3]), 1.0)))
+    detail *= contest.views.varieties[view]
+    return detail * count_votes(contest.ballots, contest.views.probes[view], contest.pose, least / detail)
+
+
 @borrowing
 def poll(contest: Contest, view: int) -> None:
     """Count the votes for the pose in hand, and file it if it is among the best."""
@@ -79,8 +87,7 @@ def poll(contest: Contest, view: int) -> None:
     if not pose[2, 3] > 1.1:
         return
     least = max(best[slot].votes, VOTES_PER_SUPPORT * contest.least_support)
-    detail = math.sqrt(math.sqrt(min(contest.ballots.focal / (FULL_DETAIL * pose[2, 3]), 1.0)))
-    votes = detail * count_votes(contest.ballots, contest.views.probes[view], pose, least / detail)
+    votes = _votes(contest, view, least)
     if votes <= least:
         return
     for rival in range(slot):
@@ -141,14 +148,16 @@ def _fit(contest: Contest, row: Any, kept: Array) -> None:
     if row.support < contest.least_support or not allows(contest.limits, eye_of(pose), SLACK / 2):
         return
     copy_pose(pose, row.pose)
+    # Support alone would favour poses that lie along a grating or a wall's joints.
+    row.votes = row.support * _votes(contest, view_from(eye_of(pose)), 0.0)
     for slot in range(len(kept) - 1, -1, -1):
         if (
-            kept[slot].support
+            kept[slot].votes
             and difference(kept[slot].pose, pose, contest.symmetries, contest.axis) < SAME_POSE
         ):
             last = slot
-    if kept[last].support < row.support:
-        while last and kept[last - 1].support < row.support:
+    if kept[last].votes < row.votes:
+        while last and kept[last - 1].votes < row.votes:
             kept[last] = kept[last - 1]
             last -= 1
         kept[last] = row

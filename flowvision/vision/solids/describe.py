@@ -29,12 +29,14 @@ class Views(NamedTuple):
     """The bases of each key start at `starts`. `shows` says whether each view shows each line or circle.
 
     A view's `probes` are points on its visible edges, with their tangents: six rows of `PROBES` numbers.
+    Its variety, up to 1, is less if they run mostly one way, since accidents then fit them more easily.
     """
 
     bases: Array
     starts: Array
     shows: Array
     probes: Array
+    varieties: Array
 
 
 @dataclass(frozen=True, eq=False)
@@ -112,7 +114,7 @@ def _walls(wire: Wireframe, rings: Array) -> Array:
     return walls
 
 
-def _look_all_round(wire: Wireframe, lines: Array, rings: Array) -> tuple[Array, Array]:
+def _look_all_round(wire: Wireframe, lines: Array, rings: Array) -> tuple[Array, Array, Array]:
     shares = ((np.arange(LINE_POINTS) + 0.5) / LINE_POINTS)[:, None]
     turns = np.exp(2j * np.pi * np.arange(RING_POINTS) / RING_POINTS)[:, None].view(float)
     points = np.concatenate(
@@ -133,4 +135,13 @@ def _look_all_round(wire: Wireframe, lines: Array, rings: Array) -> tuple[Array,
             weights = np.cumsum(samples["weight"])
             chosen = samples.take(np.searchsorted(weights, spread * weights[-1]))
             probes[view] = *chosen["point"].T, *chosen["tangent"].T
-    return shows, probes
+    return shows, probes, _varieties(probes)
+
+
+def _varieties(probes: Array) -> Array:
+    eyes = view_directions()
+    tangents = probes[:, 3:] - eyes[..., None] * np.einsum("vi,vip->vp", eyes, probes[:, 3:])[:, None]
+    tangents /= np.linalg.norm(tangents, axis=1, keepdims=True) + 1e-9
+    parallel = (abs(tangents.transpose(0, 2, 1) @ tangents) > 0.98).mean(axis=(1, 2))
+    varieties: Array = 1 - 0.6 * (parallel - 0.3).clip(min=0)
+    return varieties

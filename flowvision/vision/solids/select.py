@@ -13,10 +13,9 @@ from flowvision.vision.maths.jit import kernel
 from flowvision.vision.solids.index import SolidIndex
 from flowvision.vision.solids.poses import difference
 from flowvision.vision.solids.results import Poses, VisibleEdges, poses_of
-from flowvision.vision.solids.verify import Fits
+from flowvision.vision.solids.verify import AS_GOOD, Fits
 
 SHARED_EVIDENCE = 0.35
-AS_GOOD = 0.93  # A rival with this share of the winner's merit is no worse.
 DISTINCT = 0.15  # Radii.
 
 

@@ -14,6 +14,7 @@ from flowvision.vision.solids.wireframe import Wireframe, creases_of
 TOLERANCE = 0.012  # Of the model's radius.
 ALIKE = 0.03  # Moments of inertia that differ by less leave their axes undecided.
 HIGHEST_ORDER = 120
+SPINS = 48
 SURFACE_POINTS = 12_000
 NEARLY = 0.6  # A turn that keeps this share of the shape is worth trying on a pose that fits.
 
@@ -57,6 +58,9 @@ class _Shape:
         strays = self.errors(rotation[None])[0] > TOLERANCE
         return bool(strays[: len(self.tried[0])].mean() < 0.004 and not strays[len(self.tried[0]) :].any())
 
+    def nearly_keeps(self, rotation: Array) -> bool:
+        return bool((self.errors(rotation[None], 200) < 6 * TOLERANCE).mean() > NEARLY)
+
 
 def about(axes: Array, angles: Array | float) -> Array:
     from scipy.spatial.transform import Rotation
@@ -88,13 +92,18 @@ def symmetries_of(wire: Wireframe) -> tuple[Array, Array, Array]:
         if _is_new(rotation, found) and shape.keeps(rotation):
             found = _closed([*found, rotation])
     near = list(found)
-    for rotation in (
-        [] if axis.any() else about(np.repeat(axes, 3, axis=0), np.tile([2, 1, 3], 3) * math.pi / 2)
-    ):
-        is_new = all(_is_new(rotation @ each, near) for each in found)
-        if is_new and (shape.errors(rotation[None], 200) < 6 * TOLERANCE).mean() > NEARLY:
+    for rotation in [] if axis.any() else _turns_worth_trying(shape, axes):
+        if all(_is_new(rotation @ each, near) for each in found) and shape.nearly_keeps(rotation):
             near.append(rotation)
     return np.array(found), np.array(near[len(found) :]).reshape(-1, 3, 3), axis
+
+
+def _turns_worth_trying(shape: _Shape, axes: Array) -> Iterator[Array]:
+    """Quarter turns; and every small turn of a shape that is round but for details, such as a flange."""
+    for axis in axes:
+        is_round = all(map(shape.nearly_keeps, about(axis, np.array([0.7, 1.9]))))
+        steps = SPINS if is_round else 4
+        yield from about(axis, 2 * math.pi * np.arange(1, steps) / steps)
 
 
 def _is_new(rotation: Array, known: list[Array]) -> bool:

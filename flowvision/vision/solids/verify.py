@@ -36,8 +36,8 @@ RADIUS = 64  # Pixels. A model is judged at the level where its radius is one to
 SPACING = 3.0
 HOPELESS = 0.35
 BREAK_EVEN = 0.3  # The score at which more edges are no better.
-WORTH_POLISHING = -3.0  # A significance.
-LEAST_INSIDE = 0.6
+WORTH_A_SECOND_LOOK, WORTH_POLISHING = -6.0, -3.0  # Significances.
+AS_GOOD = 0.93  # A rival with this share of the winner's merit is no worse.
 
 
 class Fits(Table):
@@ -71,18 +71,19 @@ def verify(hypotheses: Proposals, image: Image, index: SolidIndex, *, tile: Tile
         model, bounds = proposal["model"], Box(*proposal[["left", "top", "right", "bottom"]].item())
         solid, limits, places = index.solids[model], index.limits[model], tile.frame.area * len(index)
         coarse, sharp = (edges.confined(scenes[each], each, bounds) for each in (number, max(number - 2, 0)))
-        poses = [proposal["pose"]]
+        poses, least_merit = [proposal["pose"]], -np.inf
         for pose in poses:
             row = np.zeros(1, CANDIDATE)
             for name in "ax", "ay", "left", "top", "right", "bottom", "model":
                 row[name] = proposal[name]
-            row["pose"] = pose
+            row["pose"], row["merit"] = pose, least_merit
             if len(dashes := _verify(coarse, sharp, number, solid.wire, limits, places, row)):
                 found.append(Fits(row, dashes))
                 if len(poses) == 1 and row["significance"] > 0:
                     # Only a small detail tells these apart, so each starts from the same close fit.
                     rotation, shift = np.split(row["pose"][0], [3], axis=1)
                     poses += [np.hstack([rotation @ turn, shift]) for turn in solid.near_symmetries]
+                    least_merit = AS_GOOD * row["merit"][0]
     return Fits.concatenate(found)
 
 
@@ -99,51 +100,43 @@ def _survey(scene: Scene, wire: Wireframe, pose: Array, spacing: float) -> tuple
 def _verify(
     scene: Scene, sharp: Scene, level: int, wire: Wireframe, limits: Limits, places: int, rows: Array
 ) -> Array:
+    """Fill in the row, and return its dashes; none if the pose is lost, or below the `merit` that it had."""
     row, pose, equations, nothing = rows[0], rows[0].pose.copy(), np.zeros((6, 7)), np.empty(0, DASH)
-    radius = scene.lens[0] / pose[2, 3]
+    radius, zoom, least_merit = scene.lens[0] / pose[2, 3], 2.0**level, row.merit
     tolerance = max(1.0, radius / 80)
+    poses = places / (zoom * tolerance) ** 2 * (radius / tolerance) ** 4
     for spacing, reach in ((2 * SPACING, 3.5 * tolerance), (SPACING, 2.2 * tolerance)):
         samples, readings = _survey(scene, wire, pose, spacing)
-        if not edges.fit(scene, samples, pose, (reach, 0.8 * reach, 0.65 * reach), readings, equations):
+        is_in_view = edges.fit(scene, samples, pose, (reach, 0.8 * reach, 0.65 * reach), readings, equations)
+        if not (is_in_view and allows(limits, eye_of(pose), 0.0)):
             return nothing
         edges.read(scene, samples, pose, 1.5 * tolerance + 0.5, readings)
-        matched = total = inside = 0.0
-        for index in range(len(samples)):
-            reading, weight = readings[index], samples[index].weight
-            matched += weight * match_of(reading.offset, reading.quality, tolerance)
-            total, inside = total + weight, inside + weight * reading.is_seen
-        if not (
-            inside > LEAST_INSIDE * total
-            and matched > HOPELESS * inside
-            and allows(limits, eye_of(pose), 0.0)
-        ):
+        verdict = judge(scene, samples, readings, tolerance, spacing)
+        row.score, row.significance = verdict.score, significance(-credible_evidence(verdict), poses)
+        if row.score < HOPELESS:
             return nothing
-    verdict, zoom = judge(scene, samples, readings, tolerance, SPACING), 2.0**level
-    poses = places / (zoom * tolerance) ** 2 * (radius / tolerance) ** 4
-    row.score, row.significance = verdict.score, significance(-credible_evidence(verdict), poses)
-    row.tolerance, perimeter = tolerance * zoom, 0.0
-    dashes = np.empty(len(samples), DASH)
+        if row.significance < WORTH_A_SECOND_LOOK:
+            break
+    dashes, perimeter = np.empty(len(samples), DASH), 0.0
     for index in range(len(samples)):
         reading, dash = readings[index], dashes[index]
+        weight = samples[index].weight / (1 + reading.company)
         dash.middle = (reading.pixel + complex(0.5, 0.5)) * zoom - complex(row.ax + 0.5, row.ay + 0.5)
-        dash.half, dash.edge = -1j * reading.normal * (SPACING / 2 * zoom), samples[index].edge
-        dash.weight = samples[index].weight * reading.is_seen / (1 + reading.company)
-        dash.match = match_of(reading.offset, reading.quality, tolerance)
-        perimeter += samples[index].weight / (1 + reading.company) * SPACING * zoom
-    row.merit = (verdict.score * math.sqrt(verdict.tight) - BREAK_EVEN) * perimeter
-    if row.significance >= WORTH_POLISHING:
-        _polish(
-            sharp,
-            wire,
-            pose,
-            tolerance * sharp.lens[0] / scene.lens[0],
-            zoom * scene.lens[0] / sharp.lens[0],
-            equations,
-            row,
+        dash.half, dash.edge = -1j * reading.normal * (spacing / 2 * zoom), samples[index].edge
+        dash.weight, dash.match = (
+            weight * reading.is_seen,
+            match_of(reading.offset, reading.quality, tolerance),
         )
+        perimeter += weight * spacing * zoom
+    row.merit = (verdict.score * math.sqrt(verdict.tight) - BREAK_EVEN) * perimeter
+    row.tolerance, row.count, row.residual = tolerance * zoom, len(dashes), tolerance * zoom
+    if row.merit < least_merit:
+        return nothing
+    if row.significance >= WORTH_POLISHING:
+        finer = sharp.lens[0] / scene.lens[0]
+        _polish(sharp, wire, pose, tolerance * finer, zoom / finer, equations, row)
     for index in range(12):
         row.pose[index // 4, index % 4] = pose[index // 4, index % 4]
-    row.count = len(dashes)
     return dashes
 
 
@@ -152,7 +145,7 @@ def _polish(
     scene: Scene, wire: Wireframe, pose: Array, tolerance: float, zoom: float, equations: Array, row: Any
 ) -> None:
     """The limit shrinks to the scatter of the edges, so that what is not quite the model's has no say."""
-    samples, readings = _survey(scene, wire, pose, max(1.5, scene.lens[0] / pose[2, 3] / 100))
+    samples, readings = _survey(scene, wire, pose, max(2.0, scene.lens[0] / pose[2, 3] / 100))
     limit, residual, says = 1.5 * tolerance, 0.0, 0.0
     for _ in range(2):
         edges.fit(scene, samples, pose, (limit, limit, limit), readings, equations)
