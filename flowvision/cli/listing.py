@@ -46,6 +46,27 @@ def _signature(node: Node) -> str:
     return f"{ports} -> {', '.join(map(type_name, node.outputs.values()))}"
 
 
+def _variants(node: Node) -> Sequence[Node]:
+    return node.variants or [node]
+
+
+def _describe(node: Node) -> None:
+    click.secho(f"{node.op}: {_signature(node)} (split: {type(node.split).__name__.lower()})\n", bold=True)
+    click.echo(textwrap.indent(inspect.getdoc(node.function) or "", "  ") + "\n")
+    rows = [
+        [
+            each.name,
+            "port" if each.is_port else "parameter",
+            each.accepts,
+            "required" if each.required else each.default,
+            each.help,
+        ]
+        for each in node.arguments.values()
+    ]
+    echo_table(["name", "kind", "takes", "default", "meaning"], rows)
+    click.echo()
+
+
 def list_nodes(names: Sequence[str], plugins: Sequence[str]) -> None:
     from flowvision.catalog import find_ops
     from flowvision.engine.errors import GraphError, unknown
@@ -54,24 +75,11 @@ def list_nodes(names: Sequence[str], plugins: Sequence[str]) -> None:
     if not names:
         echo_table(
             ["op", "types", "what it does"],
-            [[op, _signature(ops[op]), ops[op].summary] for op in sorted(ops)],
+            [[op, _signature(each), each.summary] for op in sorted(ops) for each in _variants(ops[op])],
         )
         click.echo("\n`flowvision nodes OP` gives a node's ports and parameters.")
     for name in names:
         if name not in ops:
             raise GraphError(unknown("op", name, ops))
-        node = ops[name]
-        click.secho(f"{name}: {_signature(node)} (split: {type(node.split).__name__.lower()})\n", bold=True)
-        click.echo(textwrap.indent(inspect.getdoc(node.function) or "", "  ") + "\n")
-        rows = [
-            [
-                each.name,
-                "port" if each.is_port else "parameter",
-                each.accepts,
-                "required" if each.required else each.default,
-                each.help,
-            ]
-            for each in node.arguments.values()
-        ]
-        echo_table(["name", "kind", "takes", "default", "meaning"], rows)
-        click.echo()
+        for variant in _variants(ops[name]):
+            _describe(variant)

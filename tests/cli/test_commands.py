@@ -178,6 +178,8 @@ def test_listings_and_help(cli):
     assert all(name in cli("graphs") for name in ready_graphs())
     assert all(op in cli("nodes") for op in find_ops())
     assert "The width of the smoothing" in cli("nodes", "detect_edges")
+    for op in "hash_vote", "verify":
+        assert all(index in cli("nodes", op) for index in ("ModelIndex", "SolidIndex"))
     assert "--scale" in cli("run", "find2d", "--help")
     assert "--scheduler" in cli("run", "--help")
     cli("draw", "find2d", "--out", "graph.dot")
