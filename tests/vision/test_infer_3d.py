@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from skimage import data
 
 import flowvision as fv
 from benchmarks.boxes import Block, Setting, measured_heights, random_scene, render
@@ -211,7 +212,8 @@ def test_arcs_of_one_circle_are_on_one_arc_in_space(graph):
 def test_no_light_and_no_heights_without_shadows(graph):
     tiles = [(50 + 50j + 70 * complex(*place) + 20 * SQUARE, 200) for place in np.ndindex(3, 2)]
     inked = [(90 + 90j + half * SQUARE * np.exp(0.3j), grey) for half, grey in ((60, 20), (52, 150))]
-    for image in (blobs((300, 300)), painted((180, 250), tiles), painted((180, 180), inked, ground=200)):
+    flat = blobs((300, 300)), painted((180, 250), tiles), painted((180, 180), inked, ground=200)
+    for image in (*flat, data.checkerboard()):
         result = graph.run(images=image)
         assert result["light"].rays.item() == 0
         assert result["shadows"].sizes["row"] == result["surfaces"].sizes["row"] == 0

@@ -24,6 +24,7 @@ CONVERGENCE_GAIN = 1.3  # A point has one more freedom than a direction, and mus
 FEWEST_TO_CONVERGE = 4
 ONE_SIDED = 0.3
 UNRIVALLED = 0.55  # The share of all weight that a light needs if it has few rays.
+BOTH_WAYS = 0.7  # Rays with this share of a light's weight that run against it show a pattern, such as tiles.
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,8 +87,14 @@ def find_light(
         # A frame's corners point away from its middle, as if a lamp hung above that.
         if is_better and len(steps) >= FEWEST_TO_CONVERGE and abs(np.mean(steps / abs(steps))) > ONE_SIDED:
             light = point_light
+    if votes.score(_reversed(light)) > BOTH_WAYS * votes.score(light):
+        return Light()
     light = votes.described(light)
     return light if light.significance >= min_significance else Light()
+
+
+def _reversed(light: Light) -> Light:
+    return replace(light, direction=(light.direction + 180) % 360, sense=-light.sense)
 
 
 def _parallel_to(step: complex) -> Light:
