@@ -140,10 +140,6 @@ from .vision.maths.gradient_space import skewed_symmetry_gradients as skewed_sym
 from .vision.maths.gradient_space import slant_and_tilt as slant_and_tilt
 from .vision.networks.association import association_graph as association_graph
 from .vision.networks.curves import relate_groups as relate_groups
-from .vision.networks.ground import Backdrop as Backdrop
-from .vision.networks.ground import border_histogram as border_histogram
-from .vision.networks.ground import find_ground as find_ground
-from .vision.networks.ground import mark_figures as mark_figures
 from .vision.networks.matches import Matches as Matches
 from .vision.networks.matches import Pairs as Pairs
 from .vision.networks.matches import Searches as Searches
@@ -165,6 +161,11 @@ from .vision.pixels.filters import gradient_filter as gradient_filter
 from .vision.pixels.filters import laplace_filter as laplace_filter
 from .vision.pixels.filters import median_filter as median_filter
 from .vision.pixels.filters import unsharp_filter as unsharp_filter
+from .vision.pixels.ground import Backdrop as Backdrop
+from .vision.pixels.ground import border_histogram as border_histogram
+from .vision.pixels.ground import figure_level as figure_level
+from .vision.pixels.ground import find_ground as find_ground
+from .vision.pixels.ground import mark_figures as mark_figures
 from .vision.pixels.histogram import Histogram as Histogram
 from .vision.pixels.histogram import histogram as histogram
 from .vision.pixels.histogram import otsu as otsu

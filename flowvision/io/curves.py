@@ -7,9 +7,9 @@ from collections.abc import Iterable
 from typing import Any
 
 from flowvision.engine.errors import InputError
-from flowvision.io.models.curves import as_xy
 from flowvision.io.points import parse_points
 from flowvision.vision.curves.traced import LAYOUTS, curve_roles
+from flowvision.vision.maths.places import as_pairs
 
 
 def parse_curves(content: bytes) -> Any:
@@ -17,7 +17,7 @@ def parse_curves(content: bytes) -> Any:
     if content.removeprefix(codecs.BOM_UTF8).lstrip().startswith(b"<"):
         from flowvision.io.models.svg import read_svg_paths
 
-        return [as_xy(path) for path in read_svg_paths(content.removeprefix(codecs.BOM_UTF8))]
+        return [as_pairs(path) for path in read_svg_paths(content.removeprefix(codecs.BOM_UTF8))]
     return parse_points(content, _named_roles)
 
 

@@ -3,57 +3,63 @@
 from __future__ import annotations
 
 import copy
-import importlib
 import os
-from collections.abc import Callable, Mapping
+import pkgutil
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from flowvision.engine.documents import Document, DocumentSource, HeldDocument
 from flowvision.engine.errors import InputError
 from flowvision.engine.sources import Source
-from flowvision.io import feature_tables, meshes
-from flowvision.io.curves import parse_curves
+from flowvision.io import meshes
 from flowvision.io.files import File, reading
+from flowvision.io.formats import SUFFIXES as PICTURES
 from flowvision.io.images import as_entries, find_source, short_names, sources_in
-from flowvision.io.points import parse_points
-from flowvision.io.training import find_examples
-from flowvision.vision.curves.traced import Traced
-from flowvision.vision.points.sets import Points
-from flowvision.vision.solids.mesh import Mesh
-from flowvision.vision.statistics.samples import Examples, FeatureTable
 
 SHIPPED = Path(__file__).with_name("shipped")
 
 
 class Format(NamedTuple):
-    """`suffixes` pick the files of a folder. `parse` turns a file into what `Document.of` takes."""
+    """`suffixes` pick the files of a folder. `parser` turns a file into what `Document.of` takes.
+
+    It is named as `module:function` within `io`, so that a run imports only the stages that it uses.
+    """
 
     suffixes: tuple[str, ...]
-    parse: Callable[..., Any]
+    parser: str
     needs_suffix: bool = False
     pictures: tuple[str, ...] = ()  # A file with one of these suffixes gives its pixels instead.
 
 
-FORMATS: dict[type[Document], Format] = {
-    Points: Format((".csv", ".tsv"), parse_points),
-    Traced: Format((".svg", ".csv", ".tsv"), parse_curves),
-    Mesh: Format(meshes.SUFFIXES, meshes.parse_mesh, needs_suffix=True),
-    FeatureTable: Format(feature_tables.SUFFIXES, feature_tables.parse_table),
+NETWORK_SUFFIXES = (".toml", ".graphml")
+# By the name of the built-in type. A subclass has its base's format.
+FORMATS = {
+    "Points": Format((".csv", ".tsv"), "points:parse_points"),
+    "Traced": Format((".svg", ".csv", ".tsv"), "curves:parse_curves"),
+    "Mesh": Format(meshes.SUFFIXES, "meshes:parse_mesh", needs_suffix=True),
+    "FeatureTable": Format((".csv", ".tsv", ".parquet"), "feature_tables:parse_table"),
+    "Grammar": Format((".grammar", ".txt", ".bnf"), "grammars:parse_grammar"),
+    "Network": Format(NETWORK_SUFFIXES, "networks:parse_network", needs_suffix=True),
+    "NetworkModel": Format(
+        (*NETWORK_SUFFIXES, *PICTURES), "networks:parse_network", needs_suffix=True, pictures=PICTURES
+    ),
 }
-# These modules have `FORMATS` of their own for a stage, which other runs then need not import.
-LATE = {
-    "flowvision.vision.networks": "flowvision.io.networks",
-    "flowvision.vision.syntax": "flowvision.io.grammars",
-}
+
+
+def _built_in_names(kind: type[Document]) -> list[str]:
+    return [base.__name__ for base in kind.__mro__ if base.__module__.startswith("flowvision.")]
 
 
 def _format_of(kind: type[Document]) -> Format:
-    for base in kind.__mro__:
-        late = LATE.get(base.__module__.rpartition(".")[0])
-        if base in (formats := importlib.import_module(late).FORMATS if late else FORMATS):
-            return formats[base]
+    for name in _built_in_names(kind):
+        if name in FORMATS:
+            return FORMATS[name]
     raise InputError(f"{kind.__name__} has no file format; give the value itself")
+
+
+def _function(name: str) -> Any:
+    return pkgutil.resolve_name(f"{__package__}.{name}")
 
 
 class DocumentFile(DocumentSource):
@@ -70,7 +76,7 @@ class DocumentFile(DocumentSource):
             picture = find_source(self.url)
             return self.kind.of(picture.read(picture.frame()))
         with reading(), File(self.url).open() as file:
-            return self.kind.of(form.parse(file.read(), *[suffix] * form.needs_suffix))
+            return self.kind.of(_function(form.parser)(file.read(), *[suffix] * form.needs_suffix))
 
 
 def find_documents(given: Any, kind: type[Document], repeats: bool = False) -> tuple[Source, ...]:
@@ -78,8 +84,8 @@ def find_documents(given: Any, kind: type[Document], repeats: bool = False) -> t
 
     A file that is given twice counts once, unless `repeats` is set.
     """
-    if issubclass(kind, Examples):
-        return find_examples(given, kind)
+    if "Examples" in _built_in_names(kind):
+        return tuple(_function("training:find_examples")(given, kind))
     found: dict[object, Source] = {}
     if isinstance(given, Mapping) and not kind.is_one(given):
         for name, each in given.items():

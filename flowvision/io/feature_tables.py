@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import csv
 import io
-import json
 from collections.abc import Mapping
 from typing import Any
 
@@ -12,9 +10,18 @@ import numpy as np
 
 from flowvision.engine.errors import InputError
 from flowvision.engine.values import Array
-from flowvision.io.points import SUMMARIES, Row, as_numbers, is_number, split_rows
+from flowvision.io.delimited import (
+    SUMMARIES,
+    Column,
+    Row,
+    as_numbers,
+    check_widths,
+    column_at,
+    is_number,
+    lines_of,
+    split_rows,
+)
 
-SUFFIXES = (".csv", ".tsv", ".parquet")
 DELIMITERS = "\t;|,"
 GAPS = ("", "nan", "na", "n/a", "#n/a", "null", "none")
 # Columns that are no features, whatever they hold. The first of a role's names that a table has counts.
@@ -38,18 +45,13 @@ def parse_table(content: bytes) -> dict[str, Array]:
 
         table = parquet.read_table(io.BytesIO(content))
         return with_roles({name: table[name].to_numpy() for name in table.column_names})
-    try:
-        lines = list(io.StringIO(content.decode(json.detect_encoding(content)), newline=None))
-        delimiter = max(DELIMITERS, key=lambda each: _fitness(split_rows(lines[:50], each)))
-        rows = split_rows(lines, delimiter)
-    except (UnicodeDecodeError, csv.Error):
-        raise InputError("this is not a table in UTF-8 text; save it as CSV UTF-8") from None
-    names, body = _header_and_body(rows)
+    lines = lines_of(content)
+    delimiter = max(DELIMITERS, key=lambda each: _fitness(split_rows(lines[:50], each)))
+    names, body = _header_and_body(split_rows(lines, delimiter))
     columns = {}
     for place, name in enumerate(names):
-        cells = [(line, cells[place] if place < len(cells) else "") for line, cells in body]
         is_text = any(name.lower() in each for each in ROLES.values())
-        columns[name] = _column(name, cells, delimiter, is_text)
+        columns[name] = _column(name, column_at(body, place), delimiter, is_text)
     return with_roles(columns)
 
 
@@ -69,15 +71,13 @@ def _header_and_body(rows: list[Row]) -> tuple[list[str], list[Row]]:
     names, body = rows[first][1], [row for row in rows[first + 1 :] if row[1][0][:2] != "# "]
     if twice := [name for name in names if name and names.count(name) > 1]:
         raise InputError(f"two columns are called '{twice[0]}'; rename one")
-    for line, cells in body:
-        if any(cells[len(names) :]):
-            raise InputError(f"line {line} has more cells than the {len(names)} columns")
+    check_widths(body, len(names))
     if body and body[-1][1][0].lower() in SUMMARIES and sum(c[0] == body[-1][1][0] for _, c in body) == 1:
         raise InputError(f"line {body[-1][0]} is a {body[-1][1][0]}, not a sample; remove it")
     return names, body
 
 
-def _column(name: str, cells: list[tuple[int, str]], delimiter: str, is_text: bool) -> Array:
+def _column(name: str, cells: Column, delimiter: str, is_text: bool) -> Array:
     filled = [at for at, (_, cell) in enumerate(cells) if cell.lower() not in GAPS]
     # Also 12 mm, (3) and $4, which must be refused, not dropped with their whole column.
     numeric = sum(cells[at][1].lstrip("+-\N{MINUS SIGN}.,($€£ ")[:1].isdigit() for at in filled)

@@ -33,6 +33,13 @@ def reading() -> Iterator[None]:
         raise InputError(f"cannot be read: {getattr(error, 'strerror', None) or error}") from error
 
 
+def decoded(content: bytes) -> str:
+    try:
+        return content.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        raise InputError("this is not UTF-8 text; save it as UTF-8") from None
+
+
 class File:
     def __init__(self, url: str) -> None:
         self.url = url

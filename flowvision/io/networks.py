@@ -4,17 +4,14 @@ from __future__ import annotations
 
 import io
 import os
-import tomllib
 from xml.etree.ElementTree import ParseError
 
-from flowvision.engine.errors import InputError, unknown
-from flowvision.io.documents import Format, read_document
-from flowvision.io.formats import SUFFIXES as PICTURES
-from flowvision.io.grammars import decoded
+from flowvision.engine.errors import InputError
+from flowvision.io.documents import read_document
+from flowvision.io.toml_file import parse_toml
 from flowvision.vision.networks.models import NetworkModel, network_of_picture
 from flowvision.vision.networks.network import FORMAT_VERSION, Network
 
-SUFFIXES = (".toml", ".graphml")
 KEYS = {"version": int, "nodes": dict, "arcs": list, "symmetric": list}
 FORMS = {int: "a whole number", dict: "a table", list: "a list"}
 
@@ -22,15 +19,8 @@ FORMS = {int: "a whole number", dict: "a table", list: "a list"}
 def parse_network(content: bytes, suffix: str) -> Network:
     if suffix == ".graphml":
         return _parse_graphml(content)
-    try:
-        fields = tomllib.loads(decoded(content))
-    except tomllib.TOMLDecodeError as error:
-        raise InputError(f"this is no network in TOML: {error}") from None
-    if isinstance(version := fields.get("version"), int) and version > FORMAT_VERSION:
-        raise InputError(f"this is version {version} of the format; upgrade flowvision")
+    fields = parse_toml(content, FORMAT_VERSION, KEYS)
     for key, value in fields.items():
-        if key not in KEYS:
-            raise InputError(unknown("key", key, KEYS))
         if not isinstance(value, KEYS[key]):
             raise InputError(f"{key} must be {FORMS[KEYS[key]]}")
     if (nodes := fields.get("nodes")) is None:
@@ -61,9 +51,3 @@ def read_network(path: str | os.PathLike[str]) -> Network:
     """The network in a TOML or GraphML file or a picture, or the shipped one of this name."""
     model = NetworkModel.of(read_document(path, NetworkModel))
     return model.network or network_of_picture(model)
-
-
-FORMATS = {
-    Network: Format(SUFFIXES, parse_network, needs_suffix=True),
-    NetworkModel: Format((*SUFFIXES, *PICTURES), parse_network, needs_suffix=True, pictures=PICTURES),
-}

@@ -17,7 +17,8 @@ from flowvision.engine.places import is_url
 from flowvision.engine.sources import Source, is_array
 from flowvision.engine.values import Array
 from flowvision.io.classifier_file import read_classifier
-from flowvision.io.feature_tables import ROLES, SUFFIXES, parse_table, with_roles
+from flowvision.io.documents import FORMATS
+from flowvision.io.feature_tables import ROLES, parse_table, with_roles
 from flowvision.io.files import File, reading
 from flowvision.io.images import as_entries, find_images, find_source
 from flowvision.vision.statistics.classifier import Classifier
@@ -25,6 +26,7 @@ from flowvision.vision.statistics.features import PLACE
 from flowvision.vision.statistics.names import EVERY_FEATURE
 from flowvision.vision.statistics.samples import Examples, FeatureTable, TableExamples
 
+TABLE_SUFFIXES = FORMATS["FeatureTable"].suffixes
 MOST_CHANNELS = 4
 SHORTEST_WORD = 3
 
@@ -71,9 +73,9 @@ def _sources(given: Any, kind: type[Examples]) -> list[Source]:
     if not isinstance(given, str | os.PathLike):
         raise InputError(f"a training set is a folder, a table or a classifier, not {given!r:.60}")
     path = os.path.expanduser(given)
-    if not path.lower().endswith((".json", *SUFFIXES)):
+    if not path.lower().endswith((".json", *TABLE_SUFFIXES)):
         if kind is TableExamples:
-            raise InputError(f"{path}: this graph is trained from a table ({', '.join(SUFFIXES)})")
+            raise InputError(f"{path}: this graph is trained from a table ({', '.join(TABLE_SUFFIXES)})")
         return list(_from_folder(path))
     try:
         if path.lower().endswith(".json"):

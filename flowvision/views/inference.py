@@ -16,12 +16,12 @@ from flowvision.vision.inference.drawings.faces import Orientations
 from flowvision.vision.inference.drawings.labelling import Labellings
 from flowvision.vision.inference.drawings.primitives import Primitives
 from flowvision.vision.inference.drawings.verdicts import Verdicts
-from flowvision.vision.inference.planes.joining import as_complex
 from flowvision.vision.inference.planes.orientation import Planes
 from flowvision.vision.inference.planes.vanishing import Directions
 from flowvision.vision.inference.space.corners import Rays
 from flowvision.vision.inference.space.relations import Relations
 from flowvision.vision.inference.space.tables import ClassedCurves, Evidences, Shadows, Surfaces
+from flowvision.vision.maths.places import as_complex
 
 # The colour of each label, and its sign. An empty sign is an arrow.
 LABELS = {"convex": (0, "+"), "concave": (2, "-"), "occluding": (1, ""), "shadow": (5, ""), "crack": (4, "c")}

@@ -196,3 +196,11 @@ def test_one_picture_a_class_is_right_but_not_sure():
     classes = fv.load("classify").run(images=images, train=train)["classes"]
     assert classes.label.values.tolist() == ["triangle", "disc", ""]
     assert classes.probability.max() < 0.95
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_small_figure_on_a_wide_and_noisy_ground(random, sign):
+    image = 128 + sign * (polygon(4, 13, 0.3, size=500) / 2 - 10 + random.normal(0, 8, (500, 500)))
+    for name in "classify", "classify_regions":
+        classes = fv.load(name).run(images=image, train=training_set(), folds=0, tile=128)["classes"]
+        assert classes.label.values.tolist() == ["square"]

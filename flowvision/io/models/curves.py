@@ -68,11 +68,3 @@ def segments_of(polylines: list[Array]) -> Array:
     """A row of start and end for each step."""
     steps = [np.stack([line[:-1], line[1:]], axis=1) for line in polylines]
     return np.concatenate([np.empty((0, 2), complex), *steps])
-
-
-def as_xy(points: Array) -> Array:
-    return np.stack([points.real, points.imag], axis=-1)
-
-
-def as_complex(xy: Array) -> Array:
-    return xy[..., 0] + 1j * xy[..., 1]

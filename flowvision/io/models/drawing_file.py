@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 import functools
+import pkgutil
 from collections.abc import Sequence
 from importlib.metadata import version
 
@@ -15,7 +16,9 @@ from flowvision.engine.rasters import Template
 from flowvision.engine.store import Store
 from flowvision.io.files import File, reading
 
-DRAWING_SUFFIXES = (".dxf", ".svg")
+# Each reader takes a file's bytes and gives a `Drawing`.
+READERS = {".dxf": "dxf:read_dxf", ".svg": "svg:read_svg"}
+DRAWING_SUFFIXES = tuple(READERS)
 MOST_BYTES = 2**25
 
 
@@ -27,7 +30,7 @@ def _library_versions() -> list[str]:
 class DrawingFile:
     def __init__(self, url: str, name: str) -> None:
         self.url, self.name, self.location = url, name, name
-        self.is_dxf = url.lower().endswith(".dxf")
+        self.suffix = "." + url.rpartition(".")[2].lower()
 
     def fresh(self) -> DrawingFile:
         return copy.copy(self)
@@ -42,20 +45,14 @@ class DrawingFile:
         return content
 
     def content_digest(self, memory: Store | None) -> str:
-        return digest(xxhash.xxh3_128_hexdigest(self._content), self.is_dxf, _library_versions())
+        return digest(xxhash.xxh3_128_hexdigest(self._content), self.suffix, _library_versions())
 
     def template(
         self, box: tuple[float, float, float, float] | None = None, layers: Sequence[str] | None = None
     ) -> Template:
         from flowvision.io.models.rendering import render, within
 
+        read = pkgutil.resolve_name(f"{__package__}.{READERS[self.suffix]}")
         with reading():
-            if self.is_dxf:
-                from flowvision.io.models.dxf import read_dxf
-
-                drawing = read_dxf(self._content, layers)
-            else:
-                from flowvision.io.models.svg import read_svg
-
-                drawing = read_svg(self._content)
+            drawing = read(self._content) if layers is None else read(self._content, layers)
             return render(within(drawing, box) if box else drawing)

@@ -23,10 +23,10 @@ from flowvision.io.models.curves import (
     MOST_POINTS,
     Allowance,
     Drawing,
-    as_complex,
     flatten,
     too_intricate,
 )
+from flowvision.vision.maths.places import as_complex
 
 ANNOTATION_LAYER = re.compile(
     r"(.*\|)?(defpoints|dim(s|ensions?)?|text|notes?|annotations?|hidden|construction|title.?block"

@@ -17,7 +17,8 @@ from scipy.spatial import KDTree
 from shapely.ops import substring
 
 from flowvision.engine.values import Array
-from flowvision.io.models.curves import Allowance, as_complex, as_xy, segments_of
+from flowvision.io.models.curves import Allowance, segments_of
+from flowvision.vision.maths.places import as_complex, as_pairs
 
 WIDEST_GAP = 1.0
 SHORTEST_OPEN_CURVE = 3.0
@@ -39,7 +40,7 @@ def resolve_lines(lines: list[Array], drawn_already: list[Array]) -> tuple[Array
         pieces = _noded(np.concatenate([pieces, bridges]))
     faces, cuts, dangles, _ = map(shapely.get_parts, shapely.polygonize_full(pieces))
     boundary, dividers = _boundary(faces)
-    loose = np.concatenate([cuts, dangles, shapely.linestrings(as_xy(dividers))])
+    loose = np.concatenate([cuts, dangles, shapely.linestrings(as_pairs(dividers))])
     curves = shapely.get_parts(shapely.line_merge(shapely.multilinestrings(loose))) if len(loose) else loose
     return boundary, _segments(curves[shapely.length(curves) >= SHORTEST_OPEN_CURVE])[0]
 
@@ -47,7 +48,7 @@ def resolve_lines(lines: list[Array], drawn_already: list[Array]) -> tuple[Array
 def _geometries(lines: list[Array]) -> Any:
     owners = np.repeat(np.arange(len(lines)), [len(line) for line in lines])
     return shapely.simplify(
-        shapely.linestrings(as_xy(np.concatenate(lines)), indices=owners),
+        shapely.linestrings(as_pairs(np.concatenate(lines)), indices=owners),
         SIMPLIFICATION,
         preserve_topology=False,
     )
@@ -63,8 +64,8 @@ def _segments(geometries: Any) -> tuple[Array, Array]:
 def _apart_from(pieces: Any, others: Any) -> Any:
     """Some programs write a shape twice: once filled, and once stroked."""
     segments, owners = _segments(pieces)
-    tree = shapely.STRtree(shapely.linestrings(as_xy(_segments(others)[0])))
-    middles = shapely.points(as_xy(segments.mean(axis=1)))
+    tree = shapely.STRtree(shapely.linestrings(as_pairs(_segments(others)[0])))
+    middles = shapely.points(as_pairs(segments.mean(axis=1)))
     near, _ = tree.query_nearest(middles, SLIVER_WIDTH, all_matches=False)
     return pieces[np.unique(np.delete(owners, near))]
 
@@ -73,7 +74,7 @@ def _check_effort(pieces: Any) -> None:
     """The cuts can number the square of the segments."""
     ends, _ = _segments(pieces)
     Allowance("lines", MOST_SEGMENTS).spend(len(ends))
-    segments = shapely.linestrings(as_xy(ends))
+    segments = shapely.linestrings(as_pairs(ends))
     # Each meets itself and its two neighbours.
     tree, meetings = shapely.STRtree(segments), Allowance("crossing lines", MOST_MEETINGS + 3 * len(ends))
     for first in range(0, len(segments), 64):
@@ -112,7 +113,7 @@ def _bridges(pieces: Any) -> list[Any]:
                 shapely.get_coordinates(shapely.shortest_line(point, others[distances.argmin()]))
             )
             past = foot + 4 * GRID * np.sign(foot - tip)
-            bridges.append(shapely.LineString(as_xy(np.array([tip, past]))))
+            bridges.append(shapely.LineString(as_pairs(np.array([tip, past]))))
     return bridges
 
 

@@ -39,7 +39,7 @@ class ModelSource(Source):
                 raise InputError(f"'{'mask' if mask else 'alpha'}' is for pictures; a drawing takes a box")
         elif not all(side.is_integer() for side in preparation.get("box", ())):
             raise InputError(f"'box' cannot be {preparation['box']}: in a picture it is whole pixels")
-        if "layers" in preparation and not (isinstance(source, DrawingFile) and source.is_dxf):
+        if "layers" in preparation and not (isinstance(source, DrawingFile) and source.suffix == ".dxf"):
             raise InputError("'layers' is for DXF files")
 
     @property

@@ -17,10 +17,10 @@ from flowvision.engine.survey import Survey
 from flowvision.engine.values import Array, Value
 from flowvision.vision.networks.association import check_model
 from flowvision.vision.networks.curves import GROUP_WORDS
-from flowvision.vision.networks.ground import border_histogram, find_ground, mark_figures
 from flowvision.vision.networks.network import Network, Properties
 from flowvision.vision.networks.parts import LEAST_AREA, Split, find_parts
 from flowvision.vision.networks.relations import ELONGATED, PART_WORDS, REACH, Reach, relate_parts
+from flowvision.vision.pixels.ground import border_histogram, find_ground, mark_figures
 from flowvision.vision.pixels.histogram import histogram
 from flowvision.vision.pixels.objects import find_objects
 

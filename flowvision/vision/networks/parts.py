@@ -13,10 +13,10 @@ from flowvision.engine.rasters import Image
 from flowvision.engine.tables import ANCHOR, BOUNDS, SPAN, Table, records
 from flowvision.engine.values import Array
 from flowvision.vision.networks.cuts import cut_at_corners
-from flowvision.vision.networks.ground import Backdrop
 from flowvision.vision.networks.outlines import each_mask, outline_of
 from flowvision.vision.networks.patches import Zone, patches_of
 from flowvision.vision.networks.shapes import SHAPES, Form, form_of
+from flowvision.vision.pixels.ground import Backdrop
 from flowvision.vision.pixels.objects import Objects
 
 Split = Annotated[

@@ -11,7 +11,8 @@ import numpy as np
 
 from flowvision.engine.boxes import Box
 from flowvision.engine.values import Array
-from flowvision.vision.networks.ground import Backdrop
+from flowvision.vision.maths.spatial import connect
+from flowvision.vision.pixels.ground import Backdrop
 
 RIM = 3.2  # Pixels this near the outline are mixed with the ground.
 SIGMA = 1.2
@@ -130,8 +131,6 @@ def _trimmed(labels: Array, pixels: Array, ground: Backdrop, min_area: int) -> A
 
 
 def _joined(labels: Array, slope: Array, least: float) -> Array:
-    from scipy.sparse import coo_array, csgraph
-
     count, borders, slopes = int(labels.max()) + 1, [], []
     for one, other in ((np.s_[1:], np.s_[:-1]), (np.s_[:, 1:], np.s_[:, :-1])):
         low, high = np.minimum(labels[one], labels[other]), np.maximum(labels[one], labels[other])
@@ -140,5 +139,4 @@ def _joined(labels: Array, slope: Array, least: float) -> Array:
         slopes.append(np.maximum(slope[one], slope[other])[is_border])
     pairs, owners, lengths = np.unique(np.concatenate(borders), return_inverse=True, return_counts=True)
     weak = pairs[np.bincount(owners, np.concatenate(slopes)) < least * lengths]
-    links = coo_array((np.ones(len(weak)), np.divmod(weak, count)), (count, count))
-    return csgraph.connected_components(links, directed=False)[1][labels]  # type: ignore[no-any-return]
+    return np.take(connect(count, np.stack(np.divmod(weak, count), axis=1))[1], labels)

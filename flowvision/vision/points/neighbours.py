@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from flowvision.engine.values import Array
+from flowvision.vision.maths.places import as_pairs
 from flowvision.vision.points.sets import Points
 
 NOBODY = -1
@@ -27,10 +28,6 @@ def distinct_points(points: Points) -> tuple[Array, Array, complex]:
     rows = np.lexsort((*([] if points.weight is None else [-points.weight]), places.real, places.imag))
     rows = rows[np.append(True, np.diff(places[rows]) != 0)]
     return places[rows], rows, centre
-
-
-def as_pairs(places: Array) -> Array:
-    return np.ascontiguousarray(places).view(np.float64).reshape(-1, 2)
 
 
 def search_tree(places: Array) -> Any:

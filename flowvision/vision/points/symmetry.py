@@ -7,7 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from flowvision.engine.values import Array
-from flowvision.vision.points.neighbours import as_pairs, search_tree
+from flowvision.vision.maths.places import as_pairs
+from flowvision.vision.points.neighbours import search_tree
 
 TOLERANCE = 0.01  # In spacings: enough for rounded coordinates.
 SAMPLES = 16

@@ -12,7 +12,8 @@ from flowvision.engine.node import node, param
 from flowvision.engine.patterns import Reduce
 from flowvision.engine.rasters import Image, Mask
 from flowvision.engine.values import Array, Value
-from flowvision.vision.pixels.histogram import LARGE_TILE, histogram, otsu, threshold
+from flowvision.vision.pixels.ground import along_border, figure_level
+from flowvision.vision.pixels.histogram import LARGE_TILE, histogram, threshold
 from flowvision.vision.pixels.objects import OBJECT, Objects, find_objects
 
 Side = Literal["bright", "dark"]
@@ -49,19 +50,12 @@ class Border(Value):
 @node(split=Reduce(lambda a, b: Border(a.sides + b.sides, a.corners + b.corners)), tile=LARGE_TILE)
 def survey_border(image: Image, level: float, *, tile: Tile) -> Border:
     """Count the pixels of the image's border on each side of a level."""
-    core, frame = tile.core, tile.frame
-    rows = [
-        at for at, is_outer in ((0, core.top == frame.top), (-1, core.bottom == frame.bottom)) if is_outer
-    ]
-    columns = [
-        at for at, is_outer in ((0, core.left == frame.left), (-1, core.right == frame.right)) if is_outer
-    ]
 
-    def count(part: tuple[slice | list[int] | Array, ...]) -> Array:
-        kinds = image.pixels[part] > level
-        return np.bincount(np.where(image.valid is None or image.valid[part], kinds, 2).ravel(), minlength=3)
+    def count(row: Image) -> Array:
+        kinds = np.where(row.valid is None or row.valid, row.pixels > level, 2)
+        return np.bincount(kinds.ravel(), minlength=3)
 
-    return Border(count(np.s_[rows, :]) + count(np.s_[:, columns]), count(np.ix_(rows, columns)))
+    return Border(count(along_border(image, tile)), count(along_border(image, tile, corners_only=True)))
 
 
 def figure_pixels(image: Image, level: float, border: Border, polarity: Side) -> Mask:
@@ -79,7 +73,7 @@ class Picture:
 
     def __init__(self, image: Image) -> None:
         self.image, self.tile = image, Tile(image.box, image.box, image.box)
-        self.level: float = otsu.function(histogram.function(image))
+        self.level: float = figure_level.function(histogram.function(image))
         self.border: Border = survey_border.function(image, self.level, tile=self.tile)
 
     def objects(self, polarity: Side) -> Objects:

@@ -16,8 +16,10 @@ from numpy.typing import ArrayLike
 
 from flowvision.engine.errors import InputError
 from flowvision.engine.values import Array, Value
-from flowvision.vision.inference.planes.joining import as_complex, as_pairs, crossings
+from flowvision.vision.inference.planes.joining import crossings
 from flowvision.vision.maths.gradient_space import numbers
+from flowvision.vision.maths.places import as_complex, as_pairs
+from flowvision.vision.maths.spatial import connect
 
 BACKGROUND = 0
 # The angle from one line of a junction to the next, against a half turn.
@@ -33,18 +35,7 @@ def kind_of(sectors: Sectors) -> str:
 
 def components(count: int, links: Iterable[Sequence[int]]) -> Array:
     """For each of `count` things, the number of its connected set. Sets are numbered by first member."""
-    parents = list(range(count))
-
-    def root(member: int) -> int:
-        while parents[member] != member:
-            parents[member] = parents[parents[member]]
-            member = parents[member]
-        return member
-
-    for one, other in links:
-        low, high = sorted((root(one), root(other)))
-        parents[high] = low
-    return np.unique(np.array([root(member) for member in range(count)], int), return_inverse=True)[1]
+    return connect(count, np.array(list(links), int).reshape(-1, 2))[1]
 
 
 def signed_area(polygon: Array) -> float:

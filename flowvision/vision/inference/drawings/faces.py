@@ -16,10 +16,10 @@ from flowvision.vision.inference.drawings.building import Layout, build
 from flowvision.vision.inference.drawings.catalogue import BODY_LEFT, BODY_RIGHT, CONCAVE, CONVEX
 from flowvision.vision.inference.drawings.drawing import BACKGROUND, STRAIGHT, Drawing, components
 from flowvision.vision.inference.drawings.labelling import Labellings
-from flowvision.vision.inference.planes.joining import as_complex, as_pairs
 from flowvision.vision.inference.planes.perspective import unit
 from flowvision.vision.maths.camera import Camera, OptionalCamera
 from flowvision.vision.maths.gradient_space import slant_and_tilt
+from flowvision.vision.maths.places import as_complex, as_pairs
 
 FACE = [
     *((name, "i8") for name in ("figure", "labelling", "face")),

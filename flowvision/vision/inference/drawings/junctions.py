@@ -15,7 +15,8 @@ from flowvision.vision.inference.drawings.slack import Slack
 from flowvision.vision.inference.drawings.strays import absorb_strays
 from flowvision.vision.inference.drawings.strokes import centre_lines
 from flowvision.vision.inference.planes.choice import SegmentChoice
-from flowvision.vision.inference.planes.joining import as_complex, join_collinear
+from flowvision.vision.inference.planes.joining import join_collinear
+from flowvision.vision.maths.places import as_complex
 
 SPECK = 12.0  # Pixels. Smoothing that makes noise longer than this also makes it too faint to be found.
 FEWEST_SPECKS, NOISE_MARGIN = 30, 1.9

@@ -11,7 +11,8 @@ from flowvision.engine.boxes import Box
 from flowvision.engine.values import Array
 from flowvision.vision.inference.drawings.drawing import components
 from flowvision.vision.inference.drawings.slack import Slack
-from flowvision.vision.inference.planes.joining import as_pairs, crossings
+from flowvision.vision.inference.planes.joining import crossings
+from flowvision.vision.maths.places import as_pairs
 
 SHARPEST = 0.12  # The sine of the least angle at which two lines are taken to meet.
 PATIENCE = (1.0, 2.5)  # Ends that find no partner try again, this many times as far.

@@ -13,15 +13,6 @@ from flowvision.vision.maths.solver import cross, dot, length
 SHALLOWEST = 0.3  # The sine of an angle beyond which even a tiny piece belongs to another line.
 
 
-def as_complex(points: Array) -> Array:
-    """Points (..., 2) as x + iy."""
-    return np.array(points[..., 0] + 1j * points[..., 1])
-
-
-def as_pairs(points: Array) -> Array:
-    return np.stack([points.real, points.imag], axis=-1)
-
-
 def crossings(some: Array, others: Array) -> tuple[Array, Array, Array, Array]:
     """Where segments (..., 2) cross once extended, the sine of their angle, and how far along each that is.
 

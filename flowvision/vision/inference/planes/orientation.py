@@ -13,7 +13,7 @@ from flowvision.engine.errors import InputError
 from flowvision.engine.node import node, param
 from flowvision.engine.values import Array, Value
 from flowvision.vision.inference.planes.choice import RegionChoice
-from flowvision.vision.inference.planes.joining import as_complex, as_pairs, crossings
+from flowvision.vision.inference.planes.joining import crossings
 from flowvision.vision.inference.planes.perspective import (
     normal_of_vanishing_line,
     unit,
@@ -23,6 +23,7 @@ from flowvision.vision.inference.planes.perspective import (
 from flowvision.vision.inference.planes.vanishing import Directions
 from flowvision.vision.maths.camera import Camera, OptionalCamera
 from flowvision.vision.maths.gradient_space import slant_and_tilt
+from flowvision.vision.maths.places import as_complex, as_pairs
 from flowvision.vision.maths.significance import log_chance_of_hits, significance
 
 PLANE = [

@@ -15,10 +15,11 @@ from flowvision.engine.errors import InputError
 from flowvision.engine.node import node, param
 from flowvision.engine.values import Array, Value
 from flowvision.vision.inference.planes.choice import SegmentChoice
-from flowvision.vision.inference.planes.joining import as_complex, join_collinear
+from flowvision.vision.inference.planes.joining import join_collinear
 from flowvision.vision.inference.planes.pencils import Lines
 from flowvision.vision.inference.planes.perspective import focal_from_right_angle, unit
 from flowvision.vision.maths.camera import Camera, OptionalCamera
+from flowvision.vision.maths.places import as_complex
 from flowvision.vision.maths.significance import significance
 
 # What lenses and builders add to the error of a line of any length: in the search, and in the final fit.

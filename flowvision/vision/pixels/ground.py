@@ -13,10 +13,11 @@ from flowvision.engine.node import node, param
 from flowvision.engine.patterns import Reduce
 from flowvision.engine.rasters import Image, Mask
 from flowvision.engine.values import Array, Value
-from flowvision.vision.pixels.histogram import Histogram, histogram, otsu
+from flowvision.vision.pixels.histogram import LARGE_TILE, Histogram, histogram, otsu
 
 FAINT = 0.4  # Of the way from the ground to Otsu's level.
 NOISE_REACH = 3.5  # In standard deviations.
+CLEAR = 3.0  # The same. A texture's tail gives a level nearer than this.
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,14 +30,27 @@ class Backdrop(Value):
     bright: bool
 
 
-@node(split=Reduce(lambda a, b: Histogram(a.values, a.counts + b.counts)))
+def along_border(image: Image, tile: Tile, corners_only: bool = False) -> Image:
+    """A tile's pixels on the border of the whole image, in one row."""
+    frame, core = tile.frame, tile.core
+    y, x = np.arange(core.top, core.bottom), np.arange(core.left, core.right)
+    is_outer_row = (y == frame.top) | (y == frame.bottom - 1)
+    is_outer_column = (x == frame.left) | (x == frame.right - 1)
+    parts = [np.ix_(is_outer_row, is_outer_column)]
+    if not corners_only:
+        parts += [np.ix_(is_outer_row, ~is_outer_column), np.ix_(~is_outer_row, is_outer_column)]
+
+    def row_of(values: Array) -> Array:
+        return np.concatenate([values[part].ravel() for part in parts])[None]
+
+    valid = None if image.valid is None else row_of(image.valid)
+    return Image(row_of(image.pixels), valid, None, lambda: image.survey)
+
+
+@node(split=Reduce(lambda a, b: Histogram(a.values, a.counts + b.counts)), tile=LARGE_TILE)
 def border_histogram(image: Image, *, tile: Tile) -> Histogram:
     """Count the valid pixels along the image's border by value, in the bins of `histogram`."""
-    on_border = np.ones(image.shape, bool)
-    if (inner := tile.frame.grow(-1).clip(tile.window)).area:
-        on_border[inner.within(tile.window)] = False
-    valid = on_border if image.valid is None else on_border & image.valid
-    counted: Histogram = histogram.function(Image(image.pixels, valid, image.box, lambda: image.survey))
+    counted: Histogram = histogram.function(along_border(image, tile))
     return counted
 
 
@@ -86,6 +100,15 @@ def find_ground(
     if faint:
         reach = min(reach, max(FAINT * reach, 2 * noise))
     return Backdrop(grey, noise, grey + sign * reach, bool(is_bright))
+
+
+@node
+def figure_level(histogram: Histogram) -> float:
+    """Otsu's level; or, if that only parts the ground's noise, one beyond which a few figures stand clear."""
+    middle: float = otsu.function(histogram)
+    ground: Backdrop = find_ground.function(histogram, histogram)
+    is_in_noise = abs(middle - ground.grey) < ground.noise
+    return ground.level if is_in_noise and abs(ground.level - ground.grey) >= CLEAR * ground.noise else middle
 
 
 @node(halo=lambda sigma: math.ceil(4 * sigma), store=False)
