@@ -29,6 +29,7 @@ class Format(NamedTuple):
     suffixes: tuple[str, ...]
     parser: str
     needs_suffix: bool = False
+    most_bytes: int = -1  # No more is read, so the parser must refuse a file of this size.
     pictures: tuple[str, ...] = ()  # A file with one of these suffixes gives its pixels instead.
 
 
@@ -37,7 +38,7 @@ NETWORK_SUFFIXES = (".toml", ".graphml")
 FORMATS = {
     "Points": Format((".csv", ".tsv"), "points:parse_points"),
     "Traced": Format((".svg", ".csv", ".tsv"), "curves:parse_curves"),
-    "Mesh": Format(meshes.SUFFIXES, "meshes:parse_mesh", needs_suffix=True),
+    "Mesh": Format(meshes.SUFFIXES, "meshes:parse_mesh", needs_suffix=True, most_bytes=meshes.MOST_BYTES + 1),
     "FeatureTable": Format((".csv", ".tsv", ".parquet"), "feature_tables:parse_table"),
     "Grammar": Format((".grammar", ".txt", ".bnf"), "grammars:parse_grammar"),
     "Network": Format(NETWORK_SUFFIXES, "networks:parse_network", needs_suffix=True),
@@ -76,7 +77,9 @@ class DocumentFile(DocumentSource):
             picture = find_source(self.url)
             return self.kind.of(picture.read(picture.frame()))
         with reading(), File(self.url).open() as file:
-            return self.kind.of(_function(form.parser)(file.read(), *[suffix] * form.needs_suffix))
+            return self.kind.of(
+                _function(form.parser)(file.read(form.most_bytes), *[suffix] * form.needs_suffix)
+            )
 
 
 def find_documents(given: Any, kind: type[Document], repeats: bool = False) -> tuple[Source, ...]:
