@@ -35,6 +35,10 @@ def _window(context: click.Context, option: click.Parameter, text: str | None) -
         raise click.BadParameter("give whole numbers, like 0,0,2000,1000") from None
 
 
+def _counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'s' * (count != 1)}"
+
+
 def _counts(context: click.Context, option: click.Parameter, texts: tuple[str, ...]) -> dict[str, str]:
     counts: dict[str, str] = {}
     for name, _, count in (text.rpartition("=") for text in texts):
@@ -195,9 +199,9 @@ def run_graph(graph: Graph, sweep: dict[str, list[Any]], values: dict[str, Any])
     computed, cached = (
         sum(getattr(node, measure) for node in written.nodes) for measure in ("computed", "cached")
     )
-    counts = "".join(f", {count} rows of {name}" for name, count in written.rows.items())
+    counts = "".join(f", {_counted(count, 'row')} of {name}" for name, count in written.rows.items())
     if len(written.failed) < max(written.images, 1):
-        images = f"{written.images} image{'s' * (written.images != 1)}"
+        images = _counted(written.images, "image")
         click.echo(f"{images}{counts}; {computed} pieces computed, {cached} cached.")
         click.echo("\n".join(file for file in written.files if not file.endswith(".ome.zarr")))
     if overloads := written.rows.get(OVERLOADS):
