@@ -138,6 +138,14 @@ def test_a_solid_across_the_border_of_the_search_cells_is_found_once():
     assert misplacement(poses, "step") < 0.003
 
 
+def test_a_large_solid_with_soft_edges_is_found():
+    enlarged = Image.fromarray(picture(["step"])[20:200, :200]).resize((1200, 1080), Image.BICUBIC)
+    image = (enlarged + np.random.default_rng(0).normal(0, 2, (1080, 1200))).clip(0, 255).astype(np.uint8)
+    camera = fv.Camera(3120, 3120, 6 * 200 - 0.5, 6 * 130 - 0.5, width=1200, height=1080)
+    poses = fv.load("find3d").run(images=image, models={"step": STEP}, camera=camera)["poses"]
+    assert misplacement(poses, "step") < 0.003
+
+
 def test_a_distorting_lens_is_allowed_for():
     rows, columns = np.mgrid[:300, :400]
     seen = ((columns - CAMERA["cx"]) + 1j * (rows - CAMERA["cy"])) / CAMERA["fx"]

@@ -58,6 +58,7 @@ def places_of(lens: Array, pixels: Array) -> Array:
 
 
 def file_strokes(strokes: Table, lens: Array, focal: float) -> Ballots:
+    focal /= strokes["scale"][0]
     ends, worths = places_of(lens, strokes["points"][:, :2].copy()) * focal, strokes["worth"]
     origin = complex(ends.real.min(), ends.imag.min()) - complex(16, 16)
     voters = np.empty(len(ends), VOTER)

@@ -76,7 +76,7 @@ def copy_pose(source: Array, target: Array) -> None:
 @inlined
 def _votes(contest: Contest, view: int, least: float) -> float:
     detail = math.sqrt(math.sqrt(min(contest.ballots.focal / (FULL_DETAIL * contest.pose[2, 3]), 1.0)))
-    detail *= contest.views.varieties[view]
+    detail *= float(contest.views.varieties[view])
     return detail * count_votes(contest.ballots, contest.views.probes[view], contest.pose, least / detail)
 
 

@@ -23,10 +23,11 @@ VOTER = 5
 KINDS = np.array(["wedge", "ring", "barrel", "elbow", "fork", "stroke"])
 # A basis has its origin, the end of its first edge, and a point on each further one. A voter has its two
 # ends, and as `worth` the length of the curve that it is part of.
-CUE = np.dtype([*ANCHOR, *BOUNDS, ("kind", "i8"), ("points", "c16", 4), ("worth", "f8")])
+CUE = np.dtype([*ANCHOR, *BOUNDS, ("kind", "i8"), ("points", "c16", 4), ("worth", "f8"), ("scale", "i8")])
 CELL = 128  # Pixels. Work is shared out among such squares.
 BASES_PER_CELL = np.array([24, 6, 8, 40, 12])
 SPAN = 768  # Pixels. A group with longer edges may be missed at the border of a cell.
+COARSE = 4  # Large solids, whose edges are soft, are sought as if the image were this much smaller.
 CHORD_SWEEP = 0.3  # Radians.
 WEAR, STEP = 0.25, 0.25  # Of worth, which is a natural log.
 
@@ -37,12 +38,16 @@ class Cues(Table):
     def columns(self, rows_before: int = 0) -> dict[str, Array]:
         x, y = self["points"].real, self["points"].imag
         ends = {"x0": x[:, 0], "y0": y[:, 0], "x1": x[:, 1], "y1": y[:, 1]}
-        return {"kind": KINDS[self["kind"]], **ends, "worth": self["worth"]}
+        return {"kind": KINDS[self["kind"]], **ends, "worth": self["worth"], "scale": self["scale"]}
+
+    def voters(self, scale: int) -> Cues:
+        return self.where((self["kind"] == VOTER) & (self["scale"] == scale))
 
 
-@node(split=Cells(SPAN))
+@node(split=Cells(COARSE * SPAN // 2))
 def find_cues(
     segments: Segments,
+    coarse_segments: Segments,
     relations: Groups | None = None,
     *,
     effort: Annotated[
@@ -52,24 +57,39 @@ def find_cues(
     """Form the groups that fix a pose: corners, three edges that meet, ellipses and sides of cylinders.
 
     Each square of 128 pixels keeps those that are least likely to be accidents. `relations`, from `infer_3d`
-    or `group`, favour lines that meet or are parallel.
+    or `group`, favour lines that meet or are parallel. `coarse_segments` come from edges at a sigma of 4.
     """
-    strokes = strokes_of(segments)
-    if relations is not None:
-        heed(strokes, relations)
-    triads = join_records([triads_of(strokes), _rings(ellipses_of(segments))])
-    triads = _best_by_cell(triads, strokes, np.ceil(effort * BASES_PER_CELL))
-    bases = _rows(triads["kind"], triads["points"], triads["worth"])
-    wholes = strokes[strokes["is_joined"]]
-    rows = join_records(
-        [bases, _chords(segments), _rows(VOTER, wholes["ends"][:, [0, 1, 1, 1]], wholes["covered"])]
-    )
+    blurred = _cues(_shrunk(coarse_segments), None, effort)
+    blurred["points"], blurred["scale"] = blurred["points"] * COARSE, COARSE
+    rows = join_records([_cues(segments, relations, effort), blurred])
     x, y = rows["points"].real, rows["points"].imag
     rows["ax"], rows["ay"] = np.floor(x[:, 0]), np.floor(y[:, 0])
     rows["left"], rows["top"], rows["right"], rows["bottom"] = np.floor(
         [x.min(1), y.min(1), x.max(1) + 1, y.max(1) + 1]
     )
     return Cues(rows)
+
+
+def _shrunk(segments: Segments) -> Segments:
+    rows = segments.rows.copy()
+    for name in "x0", "y0", "x1", "y1", "cx", "cy", "length":
+        rows[name] /= COARSE
+    for name, _ in *ANCHOR, *BOUNDS:
+        rows[name] = (rows[name] + (COARSE - 1) * (name in ("right", "bottom"))) // COARSE
+    rows["curvature"] *= COARSE
+    return Segments(rows)
+
+
+def _cues(segments: Segments, relations: Groups | None, effort: float) -> Array:
+    strokes = strokes_of(segments)
+    if relations is not None:
+        heed(strokes, relations)
+    triads = join_records([triads_of(strokes), _rings(ellipses_of(segments))])
+    triads = _best_by_cell(triads, strokes, np.ceil(effort * BASES_PER_CELL))
+    bases, wholes = _rows(triads["kind"], triads["points"], triads["worth"]), strokes[strokes["is_joined"]]
+    return join_records(
+        [bases, _chords(segments), _rows(VOTER, wholes["ends"][:, [0, 1, 1, 1]], wholes["covered"])]
+    )
 
 
 def _rings(ellipses: Array) -> Array:
@@ -82,7 +102,7 @@ def _rings(ellipses: Array) -> Array:
 
 def _rows(kind: int | Array, points: Array, worth: Array) -> Array:
     rows = np.zeros(len(points), CUE)
-    rows["kind"], rows["points"], rows["worth"] = kind, points, worth
+    rows["kind"], rows["points"], rows["worth"], rows["scale"] = kind, points, worth, 1
     return rows
 
 

@@ -28,7 +28,7 @@ from flowvision.vision.solids.contest import (
     poll,
     settle,
 )
-from flowvision.vision.solids.cues import VOTER, Cues
+from flowvision.vision.solids.cues import COARSE, Cues
 from flowvision.vision.solids.index import SolidIndex
 from flowvision.vision.solids.poses import AXES, NEAREST, eye_of
 from flowvision.vision.solids.viewsphere import view_from
@@ -37,6 +37,7 @@ from flowvision.vision.solids.vote import BY_CELLS, MinSupport
 # Steps around a start: a turn in radians, a shift across the view in radii, and a share of the distance.
 _TURNS, _SHIFTS = [(0, -0.22, 0.22)] * 3, [(0, -0.11, 0.11, -0.22, 0.22, -0.33, 0.33)] * 2
 LATTICE = np.array(list(itertools.product(*_TURNS, *_SHIFTS, (0, -0.1, 0.1))))
+LARGE = 250  # Pixels, for a model's radius.
 
 
 def _as_rows(given: Any) -> list[Any]:
@@ -73,8 +74,7 @@ def refine_poses(
     """
     from scipy.spatial.transform import Rotation
 
-    voters, found = features.where(features["kind"] == VOTER), [np.empty(0, PROPOSAL)]
-    ballots = file_strokes(voters, index.lens, index.camera.focal) if len(voters) else None
+    found = [np.empty(0, PROPOSAL)]
     for name, *motion in start:
         if name not in index.names and (name or len(index.names) > 1):
             raise InputError(unknown("model", name, index.names) if name else "name each start's model")
@@ -87,7 +87,9 @@ def refine_poses(
             raise InputError(f"the start {tuple(motion)} puts the model behind the camera, or too near it")
         frame, core = tile.frame, tile.core
         x, y = np.clip(index.camera.project(pose[:, 3]), frame[:2], np.subtract(frame[2:], 1)).astype(int)
-        if ballots and core.left <= x < core.right and core.top <= y < core.bottom:
+        voters = features.voters(COARSE if index.camera.focal / pose[2, 3] > LARGE else 1)
+        if len(voters) and core.left <= x < core.right and core.top <= y < core.bottom:
+            ballots = file_strokes(voters, index.lens, index.camera.focal)
             contest = contest_for(solid, index.limits[number], ballots, min_support)
             contest.best["ax"], contest.best["ay"] = x, y
             found.append(finish(contest, _search_around(pose, contest), number + index.first, index.lens))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import Annotated, Any
 
 import numpy as np
@@ -28,13 +29,14 @@ from flowvision.vision.solids.contest import (
     poll,
     settle,
 )
-from flowvision.vision.solids.cues import CELL, VOTER, Cues
+from flowvision.vision.solids.cues import CELL, COARSE, VOTER, Cues
 from flowvision.vision.solids.index import SolidIndex
 from flowvision.vision.solids.poses import allows
 from flowvision.vision.solids.viewsphere import view_from
 
 TILTS = np.exp(1j * np.radians(np.arange(-66, 67, 11)))  # Of a barrel's axis from the image.
 LONGEST = 1.35  # An edge may be seen only in part, but not longer than this many times its length.
+RADII = {1: (1.0, 400.0), COARSE: (150.0, np.inf)}  # Of the solids that are sought at each scale, in pixels.
 MinSupport = Annotated[float, param("The share of a model's visible edges that strokes must fit", gt=0, le=1)]
 BY_CELLS = Cells(lambda index: 2 * index.widest_radius + CELL, shards="index", size=1024)
 
@@ -50,18 +52,34 @@ def hash_vote(features: Cues, index: SolidIndex, *, min_support: MinSupport = 0.
     index.camera.check_covers(tile.frame)
     bases = features.where(features["kind"] != VOTER).anchored_in(tile.core.opened(tile.frame))
     found = [np.empty(0, PROPOSAL)]
-    if len(bases):
-        ballots = file_strokes(features.where(features["kind"] == VOTER), index.lens, index.camera.focal)
-        cells = pixel_keys(bases["ax"] // CELL, bases["ay"] // CELL)
-        order = np.lexsort((-bases["worth"], cells))
-        starts = np.append(np.unique(cells[order], return_index=True)[1], len(order))
-        rows = bases.rows.take(order)
-        places = places_of(index.lens, rows["points"].copy())
-        for number, (solid, limits) in enumerate(zip(index.solids, index.limits, strict=True), index.first):
-            contest = contest_for(solid, limits, ballots, min_support)
-            proposals = _search(rows, places, starts, contest, solid.near_symmetries)
-            found.append(finish(contest, proposals, number, index.lens))
+    for scale, radii in RADII.items():
+        near = tile.core.grow(int(2 * min(radii[1], index.widest_radius)) + CELL)
+        own, voters = bases.where(bases["scale"] == scale), features.voters(scale).touching(near)
+        if len(own) and len(voters):
+            found += _propose(own, voters, index, radii, min_support)
     return Proposals(join_records(found))
+
+
+def _propose(
+    bases: Cues, voters: Cues, index: SolidIndex, radii: tuple[float, float], least: float
+) -> Iterator[Array]:
+    ballots, side = file_strokes(voters, index.lens, index.camera.focal), CELL * bases["scale"]
+    cells = pixel_keys(bases["ax"] // side, bases["ay"] // side)
+    order = np.lexsort((-bases["worth"], cells))
+    starts = np.append(np.unique(cells[order], return_index=True)[1], len(order))
+    rows = bases.rows.take(order)
+    places, (farthest, nearest) = (
+        places_of(index.lens, rows["points"].copy()),
+        index.camera.focal / np.array(radii),
+    )
+    for number, (solid, limits) in enumerate(zip(index.solids, index.limits, strict=True), index.first):
+        limits = limits._replace(
+            nearest=max(limits.nearest, nearest), farthest=min(limits.farthest, farthest)
+        )
+        contest = contest_for(solid, limits, ballots, least)
+        yield finish(
+            contest, _search(rows, places, starts, contest, solid.near_symmetries), number, index.lens
+        )
 
 
 @kernel
