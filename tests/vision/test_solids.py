@@ -146,6 +146,17 @@ def test_a_large_solid_with_soft_edges_is_found():
     assert misplacement(poses, "step") < 0.003
 
 
+def test_a_plain_cylinder_is_found_but_not_in_a_disc():
+    cylinder = joined(trimesh.creation.cylinder(25, 60, sections=72))
+    rotation, shift = pose([50, 20, 0], [-50, 0, 350])
+    rows, columns = np.mgrid[:300, :400]
+    background = np.where(np.hypot(columns - 300, 1.2 * (rows - 150)) < 50, 200, 45)
+    image, _ = render([(cylinder, rotation, shift, 0.95)], background, CAMERA)
+    poses = fv.load("find3d").run(images=image, models={"pin": cylinder}, camera=CAMERA)["poses"]
+    assert poses.sizes["row"] == 1
+    assert motion(poses, "pin")[3:] == pytest.approx(shift, abs=1)
+
+
 def test_a_distorting_lens_is_allowed_for():
     rows, columns = np.mgrid[:300, :400]
     seen = ((columns - CAMERA["cx"]) + 1j * (rows - CAMERA["cy"])) / CAMERA["fx"]

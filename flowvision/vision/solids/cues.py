@@ -25,7 +25,7 @@ KINDS = np.array(["wedge", "ring", "barrel", "elbow", "fork", "stroke"])
 # ends, and as `worth` the length of the curve that it is part of.
 CUE = np.dtype([*ANCHOR, *BOUNDS, ("kind", "i8"), ("points", "c16", 4), ("worth", "f8"), ("scale", "i8")])
 CELL = 128  # Pixels. Work is shared out among such squares.
-BASES_PER_CELL = np.array([24, 6, 8, 40, 12])
+BASES_PER_CELL = np.array([24, 6, 16, 40, 12])
 SPAN = 768  # Pixels. A group with longer edges may be missed at the border of a cell.
 COARSE = 4  # Large solids, whose edges are soft, are sought as if the image were this much smaller.
 CHORD_SWEEP = 0.3  # Radians.

@@ -11,18 +11,19 @@ import numpy as np
 from flowvision.engine.values import Array
 from flowvision.vision.maths.jit import inlined, kernel
 from flowvision.vision.maths.significance import log_chance_of_hits
-from flowvision.vision.maths.solver import cross, dot
+from flowvision.vision.maths.solver import cross, dot, length
 from flowvision.vision.solids.readings import Scene, nearest_edge
 
 # Readings that lie in one line, or on a slight bend. `chance` sums what lines beside it would match.
 RUN = np.dtype(
     [("pixel", "c16"), ("normal", "c16")]
-    + [(name, "f8") for name in ("low", "high", "count", "weight", "hits", "chance")]
+    + [(name, "f8") for name in ("low", "high", "count", "weight", "hits", "chance", "turn")]
+    + [("curve", "i8")]
 )
 SIDESTEPS = (-9.0, -5.0, 5.0, 9.0)
 INDEPENDENT = 4.0  # Pixels between points of an edge that say different things.
 LEAST_CHANCE = 0.03
-LINES_PER_CURVE = 3
+LINES_PER_ELLIPSE = 3
 SMOOTH = math.cos(math.radians(35))
 
 
@@ -88,6 +89,7 @@ def judge(scene: Scene, samples: Array, readings: Array, tolerance: float, spaci
             matched += weight * match
         if match < 0.9:
             crossing += weight * (1 - match) * _crossing(scene, reading)
+    _join(runs[:count], 2.5 * spacing)
     overrun = 0.0
     for run in runs[:count]:
         overrun += run.weight * run.hits / run.count * _overrun(scene, run, tolerance, spacing)
@@ -128,10 +130,10 @@ def _crossing(scene: Scene, reading: Any) -> float:
 @inlined
 def _overrun(scene: Scene, run: Any, tolerance: float, spacing: float) -> float:
     found = 0.0
-    for step in range(4 * (run.hits > 0)):
-        beyond = (spacing + 2 + 3 * step) * tolerance
-        for along in (run.low - beyond, run.high + beyond):
-            found += _match_at(scene, run.pixel + 1j * run.normal * along, run.normal, tolerance)
+    for end in range(2 * (run.hits > 0)):
+        for step in range(4):
+            beyond = 1j * run.normal * (2 * end - 1) * (spacing + 2 + 3 * step) * tolerance
+            found += _match_at(scene, _end(run, end) + beyond, run.normal, tolerance)
     return found / 8
 
 
@@ -145,18 +147,18 @@ def _evidence(runs: Array, tolerance: float, spacing: float) -> float:
     for run in runs:
         tries, chance = tries + run.count, chance + run.chance
     chance, share = max(chance / max(tries, 1.0), LEAST_CHANCE), spacing / INDEPENDENT
-    curves, evidences, counts = _curves(runs, 2.5 * spacing), np.zeros(len(runs)), np.zeros(len(runs))
-    for index in range(len(runs)):
-        run = runs[index]
+    sums = np.zeros((len(runs), 3))
+    for run in runs:
         own_chance = (run.chance + 10 * chance) / (run.count + 10)
         own = -log_chance_of_hits(run.hits * share, run.count * share, own_chance)
-        evidences[curves[index]] += min(own, _worth_of_line(run.count * spacing / tolerance))
-        counts[curves[index]] += run.count
+        sums[run.curve, 0] += min(own, _worth_of_line(run.count * spacing / tolerance))
+        sums[run.curve, 1] += run.count * spacing / tolerance
+        sums[run.curve, 2] += run.turn
     evidence = 0.0
-    for curve in range(len(runs)):
-        evidence += min(
-            evidences[curve], LINES_PER_CURVE * _worth_of_line(counts[curve] * spacing / tolerance)
-        )
+    for curve in sums:
+        # Ellipses that touch are joined, and their matched parts may then turn more than once.
+        ellipses = max(curve[2] / (2 * math.pi), 1.0)
+        evidence += min(curve[0], ellipses * LINES_PER_ELLIPSE * _worth_of_line(curve[1] / ellipses))
     return evidence
 
 
@@ -165,25 +167,25 @@ def _worth_of_line(tolerances: float) -> float:
     return 1 + math.log10(max(tolerances, 1.0))
 
 
-@inlined
-def _curves(runs: Array, gap: float) -> Array:
-    """For each run, the first of those that it joins end to end with little bend."""
-    curves = np.arange(len(runs))
+@kernel
+def _join(runs: Array, gap: float) -> None:
+    """Give runs that meet end to end with little bend one `curve`, the first of them."""
     for one in range(len(runs)):
-        for other in range(one):
-            if curves[one] != curves[other] and _continues(runs[one], runs[other], gap):
-                kept, dropped = min(curves[one], curves[other]), max(curves[one], curves[other])
-                for member in range(dropped, one + 1):
-                    curves[member] = kept if curves[member] == dropped else curves[member]
-    return curves
+        run = runs[one]
+        run.curve = one
+        for other in runs[:one]:
+            turn, sine = dot(run.normal, other.normal), abs(cross(run.normal, other.normal))
+            # Where a straight edge runs into an arc, its run is much the longer.
+            is_even = max(run.count, other.count) < 2 * min(run.count, other.count) + 3
+            for end in range(2 * (is_even and abs(turn) > SMOOTH)):
+                other_end = 1 - end if turn > 0 else end
+                if run.curve != other.curve and length(_end(run, end) - _end(other, other_end)) < gap:
+                    kept, dropped = min(run.curve, other.curve), max(run.curve, other.curve)
+                    run.turn += math.asin(sine) * run.hits / run.count * other.hits / other.count
+                    for member in runs[dropped : one + 1]:
+                        member.curve = kept if member.curve == dropped else member.curve
 
 
 @inlined
-def _continues(one: Any, other: Any, gap: float) -> bool:
-    turn = dot(one.normal, other.normal)
-    ends = (other.low, other.high) if turn > 0 else (other.high, other.low)
-    before = one.pixel + 1j * one.normal * one.low - other.pixel - 1j * other.normal * ends[1]
-    after = one.pixel + 1j * one.normal * one.high - other.pixel - 1j * other.normal * ends[0]
-    # Where a straight edge runs into an arc, its run is much the longer.
-    is_smooth = abs(turn) > SMOOTH and max(one.count, other.count) < 2 * min(one.count, other.count) + 3
-    return is_smooth and min(dot(before, before), dot(after, after)) < gap * gap
+def _end(run: Any, end: int) -> complex:
+    return complex(run.pixel + 1j * run.normal * (run.high if end else run.low))

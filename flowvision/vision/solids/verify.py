@@ -77,7 +77,11 @@ def verify(hypotheses: Proposals, image: Image, index: SolidIndex, *, tile: Tile
             for name in "ax", "ay", "left", "top", "right", "bottom", "model":
                 row[name] = proposal[name]
             row["pose"], row["merit"] = pose, least_merit
-            if len(dashes := _verify(coarse, sharp, number, solid.wire, limits, places, row)):
+            if len(
+                dashes := _verify(
+                    coarse, sharp, number, solid.wire, limits, places, 6 - int(solid.axis.any()), row
+                )
+            ):
                 found.append(Fits(row, dashes))
                 if len(poses) == 1 and row["significance"] > 0:
                     # Only a small detail tells these apart, so each starts from the same close fit.
@@ -98,13 +102,20 @@ def _survey(scene: Scene, wire: Wireframe, pose: Array, spacing: float) -> tuple
 
 @kernel
 def _verify(
-    scene: Scene, sharp: Scene, level: int, wire: Wireframe, limits: Limits, places: int, rows: Array
+    scene: Scene,
+    sharp: Scene,
+    level: int,
+    wire: Wireframe,
+    limits: Limits,
+    places: int,
+    freedoms: int,
+    rows: Array,
 ) -> Array:
     """Fill in the row, and return its dashes; none if the pose is lost, or below the `merit` that it had."""
     row, pose, equations, nothing = rows[0], rows[0].pose.copy(), np.zeros((6, 7)), np.empty(0, DASH)
     radius, zoom, least_merit = scene.lens[0] / pose[2, 3], 2.0**level, row.merit
     tolerance = max(1.0, radius / 80)
-    poses = places / (zoom * tolerance) ** 2 * (radius / tolerance) ** 4
+    poses = places / (zoom * tolerance) ** 2 * (radius / tolerance) ** (freedoms - 2)
     for spacing, reach in ((2 * SPACING, 3.5 * tolerance), (SPACING, 2.2 * tolerance)):
         samples, readings = _survey(scene, wire, pose, spacing)
         is_in_view = edges.fit(scene, samples, pose, (reach, 0.8 * reach, 0.65 * reach), readings, equations)
