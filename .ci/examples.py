@@ -55,7 +55,7 @@ EXAMPLES = {
     "texture": "floor.png --camera camera.json",
     "traced": "outline.svg",
     "vanishing": "floor.png --camera camera.json",
-    "watershed": "coins.png --level 130",
+    "watershed": "coins.png",
 }
 CAMERA = {"fx": 700, "fy": 700, "cx": 319.5, "cy": 239.5}
 FINENESS = 4

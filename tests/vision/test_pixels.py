@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 from scipy import ndimage
-from skimage import filters, measure
+from skimage import filters, measure, morphology, segmentation
 
 import flowvision as fv
 from tests.scenes import blobs, spiral
@@ -100,7 +100,24 @@ def test_watershed_parts_touching_discs():
     assert found.area.sum() == discs(centres).sum()
 
 
-@pytest.mark.parametrize("tile", [25, 2048])
-def test_a_clump_larger_than_declared_is_an_error(tile):
-    with pytest.raises(fv.InputError, match="over 30 pixels across"):
-        fv.split_touching(discs([(30, 30), (50, 30)]), largest=30).compute(tile=tile)
+@pytest.mark.parametrize("tile", [100, 2048])
+def test_a_clump_of_any_size_is_split_unless_it_is_over_the_largest(tile):
+    mask = discs([(100, 100), (260, 100)], 90, (200, 360))
+    found = fv.measure_objects(fv.split_touching(mask)).compute(tile=tile)
+    np.testing.assert_allclose(np.c_[found.x, found.y], [(100, 100), (260, 100)], atol=3)
+    assert fv.split_touching(mask, largest=300).compute(tile=tile).area.values.tolist() == [mask.sum()]
+
+
+@pytest.mark.parametrize("depth", [0.7, 2.3])
+def test_the_watershed_has_one_part_for_each_summit(depth):
+    mask = np.pad(ndimage.gaussian_filter(np.random.default_rng(0).normal(size=(150, 170)), 4) > -0.01, 1)
+    distance, (clumps, count) = ndimage.distance_transform_edt(mask), ndimage.label(mask, np.ones((3, 3)))
+    summits = morphology.local_maxima(morphology.reconstruction(distance - depth, distance)) & mask
+    markers, peaks = ndimage.label(summits, np.ones((3, 3)))
+    parts = fv.paint_labels(fv.number_objects(fv.split_touching(mask, depth=depth)))
+    labels = parts.compute().values
+    np.testing.assert_array_equal(parts.compute(tile=48), labels)
+    assert labels.max() == peaks + count - len(np.unique(clumps[summits])) > count
+    expected = segmentation.watershed(-distance, markers, connectivity=2, mask=mask)
+    renumbered = np.r_[0, ndimage.maximum(labels, markers, np.arange(1, peaks + 1))][expected]
+    assert (renumbered == labels)[expected > 0].mean() > 0.97

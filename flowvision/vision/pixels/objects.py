@@ -74,14 +74,23 @@ def _objects_of(owners: Array, y: Array, left: Array, right: Array) -> Objects:
     return Objects(rows, runs)
 
 
-def _join_objects(fragments: Table, starts: Array, min_area: int, max_area: int | None) -> Objects:
+def objects_in(labels: Array, box: Box) -> Objects:
+    """One object for each label but 0 of the pixels of `box`."""
+    labels = np.pad(labels, ((0, 0), (1, 1)))
+    changes = labels[:, 1:] != labels[:, :-1]
+    y, left = np.nonzero(changes & (labels[:, 1:] != 0))
+    right = np.nonzero(changes & (labels[:, :-1] != 0))[1]
+    return _objects_of(labels[y, left + 1], y + box.top, left + box.left, right + box.left).in_order()
+
+
+def join_objects(fragments: Table, starts: Array, min_area: int, max_area: int | None) -> Objects:
     runs = fragments.compact().items
     assert runs is not None
     owners = np.repeat(np.searchsorted(starts, np.arange(len(fragments)), "right"), fragments["count"])
     return _objects_of(owners, runs["y"], runs["left"], runs["right"]).between(min_area, max_area)
 
 
-@node(split=Stitch(_join_objects))
+@node(split=Stitch(join_objects))
 def find_objects(
     mask: Mask, *, min_area: MinArea = 1, max_area: MaxArea = None, tile: Tile
 ) -> Fragments[Objects]:
@@ -142,18 +151,13 @@ class Labeller(Local):
         return super().reach(arguments) + pixels_of(self.context, arguments) + 1
 
     def apply(self, task: Task, step: Step, arguments: dict[str, Any], tile: Tile) -> Objects:
-        labels = np.pad(np.asarray(task.call(step, arguments, tile)), ((0, 0), (1, 1)))
-        changes = labels[:, 1:] != labels[:, :-1]
-        y, left = np.nonzero(changes & (labels[:, 1:] != 0))
-        right = np.nonzero(changes & (labels[:, :-1] != 0))[1]
-        window = tile.window
-        objects = _objects_of(labels[y, left + 1], y + window.top, left + window.left, right + window.left)
+        objects = objects_in(np.asarray(task.call(step, arguments, tile)), tile.window)
         objects = objects.anchored_in(tile.core).compact()
-        check_size(objects, pixels_of(self.halo, arguments))
+        _check_size(objects, pixels_of(self.halo, arguments))
         return objects
 
 
-def check_size(objects: Table, largest: int) -> None:
+def _check_size(objects: Table, largest: int) -> None:
     left, top, right, bottom = objects.bounds()
     if len(large := objects.where(np.maximum(right - left, bottom - top) > largest)):
         raise InputError(

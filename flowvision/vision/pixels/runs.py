@@ -59,7 +59,7 @@ def _find_runs(words: Array) -> tuple[Array, Array]:
 
 
 @inlined
-def _root(parents: Array, label: np.uint32) -> np.uint32:
+def root(parents: Array, label: np.uint32) -> np.uint32:
     while parents[label] != label:
         parents[label] = parents[parents[label]]
         label = parents[label]
@@ -79,7 +79,7 @@ def _connect_runs(ends: Array, offsets: Array) -> tuple[Array, int]:
         while above < above_end and below < below_end:
             above_stop, below_stop = ends[above, 1], ends[below, 1]
             if (ends[above, 0] <= below_stop) & (ends[below, 0] <= above_stop):
-                upper, lower = _root(parents, parents[above]), _root(parents, parents[below])
+                upper, lower = root(parents, parents[above]), root(parents, parents[below])
                 parents[max(upper, lower)] = parents[below] = min(upper, lower)
             above += one * np.uint64(above_stop <= below_stop)
             below += one * np.uint64(below_stop <= above_stop)
