@@ -32,16 +32,21 @@ def _neighbours(links: Links) -> dict[int, set[int]]:
 
 def bridge(points: Array, links: Links, slack: Slack) -> Links:
     """Close the break in a faint line, whose two halves point at each other from their junctions."""
-    neighbours = _neighbours(links)
+    from scipy.spatial import KDTree
+
+    neighbours, links = _neighbours(links), set(links)
     loose = [(min(near), tip) for tip, near in sorted(neighbours.items()) if len(near) == 1]
-    for (root, tip), (far_root, far_tip) in itertools.combinations(loose, 2):
+    tree = KDTree(points[[tip for _, tip in loose]].view(float).reshape(-1, 2))
+    for one, other in sorted(tree.query_pairs(LONGEST_BREAK * slack.gap)):
+        (root, tip), (far_root, far_tip) = loose[one], loose[other]
         halves, chord = links_along([[root, tip], [far_root, far_tip]]), points[far_root] - points[root]
         if root in (far_root, far_tip) or not halves <= links:
             continue
         tips = (points[[tip, far_tip]] - points[root]) / np.sign(chord)
         is_short = abs(tips[1] - tips[0]) < min(LONGEST_BREAK * slack.gap, abs(chord) / 2)
         if is_short and abs(tips.imag).max() < slack.stray and 0 < tips.real.mean() < abs(chord):
-            links = links - halves | links_along([[root, far_root]])
+            links -= halves
+            links |= links_along([[root, far_root]])
     return links
 
 
