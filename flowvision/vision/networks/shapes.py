@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
+import cmath
 import math
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from flowvision.engine.values import Array
+from flowvision.vision.maths.jit import kernel
+from flowvision.vision.maths.solver import cross
 from flowvision.vision.networks.outlines import resampled
 
 SHAPES = ("triangle", "rectangle", "quadrilateral", "ellipse", "blob")
 SAMPLES = 96
 SIGNS = np.array([1 + 1j, 1 - 1j, -1 + 1j, -1 - 1j])
+CIRCLE = np.exp(2j * np.pi * np.arange(48) / 48)
 # The share of a part's area that a shape may miss. A quadrilateral fits all that the simpler shapes do.
 HANDICAPS = {"triangle": 0.0, "rectangle": 0.0, "quadrilateral": 0.05, "ellipse": 0.0}
 WORST_FIT = 0.16
@@ -32,39 +36,49 @@ class Form(NamedTuple):
 
 def form_of(outline: Any) -> Form:
     import shapely
-    from shapely import affinity
 
-    centre = complex(outline.centroid.x, outline.centroid.y)
+    centre = complex(*shapely.get_coordinates(outline.centroid)[0])
     points = resampled(outline, outline.length / SAMPLES) - centre
     spreads, axes = np.linalg.eigh(_moments(points))
     minor, major = np.sqrt(np.maximum(spreads, 1e-6))
     way = complex(*axes[:, 1])
-    turn = np.linspace(0, 2 * np.pi, 48, endpoint=False)
-
-    def polygon(corners: Array) -> Any:
-        return shapely.convex_hull(shapely.multipoints((corners + centre).view(float).reshape(-1, 2)))
-
-    def misfit(fitted: Any) -> float:
-        if not fitted.area:
-            return math.inf
-        scaled = affinity.scale(fitted, *[math.sqrt(outline.area / fitted.area)] * 2, origin="centroid")
-        return float(shapely.symmetric_difference(scaled, outline).area / outline.area)
-
-    fits = {
-        "triangle": polygon(_fitted_corners(points, 3)),
-        "rectangle": min(
-            # A square's moments give no direction, and a burr tilts the least box.
-            shapely.oriented_envelope(outline),
-            polygon(way * (major * SIGNS.real + 1j * minor * SIGNS.imag)),
-            key=misfit,
-        ),
-        "quadrilateral": polygon(_fitted_corners(points, 4)),
-        "ellipse": polygon(2 * way * (major * np.cos(turn) + 1j * minor * np.sin(turn))),
+    corners = [
+        _fitted_corners(points, 3),
+        _fitted_corners(points, 4),
+        2 * way * (major * CIRCLE.real + 1j * minor * CIRCLE.imag),
+        way * (major * SIGNS.real + 1j * minor * SIGNS.imag),
+    ]
+    paths = shapely.linestrings(
+        (np.concatenate(corners) + centre).view(float).reshape(-1, 2),
+        indices=np.repeat(range(len(corners)), [len(each) for each in corners]),
+    )
+    # A square's moments give no direction, and a burr tilts the least box, so both rectangles are tried.
+    fits = np.append(shapely.convex_hull(paths), shapely.oriented_envelope(outline))
+    triangle, quadrilateral, ellipse, *rectangles = _misfits(fits, outline)
+    named = {
+        "triangle": triangle,
+        "rectangle": min(rectangles),
+        "quadrilateral": quadrilateral,
+        "ellipse": ellipse,
     }
-    misfits = {name: misfit(fit) + HANDICAPS[name] for name, fit in fits.items()} | {"blob": WORST_FIT}
+    misfits = {name: misfit + HANDICAPS[name] for name, misfit in named.items()} | {"blob": WORST_FIT}
     angle = (90 - math.degrees(np.angle(way))) % 180 - 90
     shape = min(misfits, key=misfits.__getitem__)
     return Form(shape, outline.area, centre.real, centre.imag, math.sqrt(12) * major, major / minor, angle)
+
+
+def _misfits(fits: Array, outline: Any) -> Array:
+    """The share of the outline's area by which each polygon differs from it, once scaled to that area."""
+    import shapely
+
+    misfits, has_area = np.full(len(fits), math.inf), shapely.area(fits) > 0
+    fits = fits[has_area]
+    places, owners = shapely.get_coordinates(fits, return_index=True)
+    centres = shapely.get_coordinates(shapely.centroid(fits))[owners]
+    scales = np.sqrt(outline.area / shapely.area(fits))[owners, None]
+    scaled = shapely.set_coordinates(fits, centres + scales * (places - centres))
+    misfits[has_area] = 2 - 2 * shapely.area(shapely.intersection(scaled, outline)) / outline.area
+    return misfits
 
 
 def _moments(points: Array) -> Array:
@@ -75,27 +89,42 @@ def _moments(points: Array) -> Array:
     return np.einsum("n,kni,knj->ij", areas, terms, terms) / (12 * areas.sum())  # type: ignore[no-any-return]
 
 
+@kernel
 def _fitted_corners(points: Array, count: int) -> Array:
     """Drop the points that matter least, then fit a line to each side: blur has rounded the corners."""
-    kept = list(range(len(points)))
-    places = points.tolist()
-
-    def area(at: int) -> float:
-        before, here, after = (places[kept[each % len(kept)]] for each in (at - 1, at, at + 1))
-        return float(((here - before).conjugate() * (after - here)).imag)
-
-    areas = [area(at) for at in range(len(kept))]
-    while len(kept) > count:
-        at = areas.index(min(areas))
-        del kept[at], areas[at]
-        areas[at - 1], areas[at % len(kept)] = area(at - 1), area(at)
-    middles, ways = np.empty((2, count), complex)
-    for side, (start, stop) in enumerate(zip(kept, [*kept[1:], kept[0] + len(points)], strict=True)):
-        trim = (stop - start) // 6
-        own = points.take(np.arange(start + trim, stop + 1 - trim), mode="wrap")
-        middles[side] = own.mean()
-        ways[side] = np.exp(0.5j * np.angle(((own - own.mean()) ** 2).sum()))
-    sines = (ways.conj() * np.roll(ways, 1)).imag
-    if abs(sines).min() < 0.02:
-        return points[kept]
-    return middles + ways * ((np.roll(middles, 1) - middles).conj() * np.roll(ways, 1)).imag / sines  # type: ignore[no-any-return]
+    size = len(points)
+    kept = np.arange(size)
+    for left in range(size, count, -1):
+        least, dropped = math.inf, 0
+        for at in range(left):
+            before, here = points[kept[at - 1 if at else left - 1]], points[kept[at]]
+            area = cross(here - before, points[kept[at + 1 if at + 1 < left else 0]] - here)
+            if area < least:
+                least, dropped = area, at
+        for at in range(dropped, left - 1):
+            kept[at] = kept[at + 1]
+    middles, ways, corners = (
+        np.empty(count, np.complex128),
+        np.empty(count, np.complex128),
+        np.empty(count, np.complex128),
+    )
+    for side in range(count):
+        start, stop = kept[side], kept[side + 1] if side + 1 < count else kept[0] + size
+        trim, total, squares = (stop - start) // 6, 0j, 0j
+        own = range(start + trim, stop + 1 - trim)
+        for at in own:
+            total += points[at % size]
+        middles[side] = total / len(own)
+        for at in own:
+            squares += (points[at % size] - middles[side]) ** 2
+        ways[side] = cmath.rect(1.0, cmath.phase(squares) / 2)
+    for side in range(count):
+        sine = cross(ways[side], ways[side - 1])
+        if abs(sine) < 0.02:
+            for each in range(count):
+                corners[each] = points[kept[each]]
+            break
+        corners[side] = middles[side] + ways[side] * (
+            cross(middles[side - 1] - middles[side], ways[side - 1]) / sine
+        )
+    return corners
