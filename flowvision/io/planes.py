@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
@@ -60,8 +61,13 @@ class Plane(NamedTuple):
 
 
 def _labels(page: Page) -> list[str]:
+    return list(_labels_of(tuple(page.channels)))
+
+
+@functools.lru_cache(maxsize=16)
+def _labels_of(channels: tuple[str, ...]) -> list[str]:
     """A channel goes by its name if that can stand for it in a path, and otherwise by its number."""
-    names = [name.strip() for name in page.channels]
+    names = [name.strip() for name in channels]
     folded = [ALL, GREY, *(name.lower() for name in names)]
     return [
         name

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import operator
 import re
 import warnings
 from abc import ABC, abstractmethod
@@ -96,14 +97,21 @@ class TableWriter(ABC):
     def _finish(self) -> None: ...
 
 
+def _runs(column: Array) -> tuple[list[Any], list[int]]:
+    """Cells, and how often each stands in a row: an image's path fills hundreds."""
+    starts = np.flatnonzero(np.r_[True, column[1:] != column[:-1]][: len(column)])
+    return column[starts].tolist(), np.diff(starts, append=len(column)).tolist()
+
+
 def _as_arrow(column: Array) -> Any:
     """From buffers where it can be, since `pyarrow.array` imports pandas, which outlasts a small run."""
     import pyarrow
 
-    cells = column.tolist() if column.dtype.kind in "OU" else None
+    cells, repeats = _runs(column) if column.dtype.kind in "OU" else (None, [])
     if cells is not None and set(map(type, cells)) <= {str}:
         texts = [cell.encode() for cell in cells]
-        kind, parts = pyarrow.string(), [np.cumsum([0, *map(len, texts)], dtype=np.int32), b"".join(texts)]
+        ends = np.repeat([0, *map(len, texts)], [1, *repeats]).cumsum(dtype=np.int32)
+        kind, parts = pyarrow.string(), [ends, b"".join(map(operator.mul, texts, repeats))]
     elif column.dtype.kind == "b":
         kind, parts = pyarrow.bool_(), [np.packbits(column, bitorder="little")]
     elif column.dtype.kind in "iuf" and column.dtype.isnative and column.ndim == 1:
