@@ -290,8 +290,11 @@ class Evaluation:
             return Task(self.workspace).as_raster(ref, Patch.assemble(patches, grid.frame))
         if isinstance(outcome := self.workspace.outcomes.get(ref.name), Outcome):
             return outcome.values[ref.output]
-        bands = self._stored_grid(ref).bands()
-        return Table.concatenate(list(self.map(None, functools.partial(_read_band, ref), bands)))
+        grid, read = self._stored_grid(ref), functools.partial(_read_band, ref)
+        if outcome is None:  # A fused step is computed as it is read.
+            return Table.concatenate(list(self.map(None, read, grid.bands())))
+        (table,) = self.map(None, read, [grid.frame], Runner())
+        return table
 
     def blocks(self, ref: Ref) -> Iterator[Table]:
         """A table's rows in their final order, one band of tiles at a time."""

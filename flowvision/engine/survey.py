@@ -35,10 +35,8 @@ class Survey(Value):
         flip = np.negative if pixels.dtype.kind == "f" else np.invert
         high, supported_high = _peaks(pixels, valid)
         low, supported_low = flip(_peaks(flip(pixels), valid))
-        holds_bytes = (
-            pixels.dtype == np.uint16
-            and bool(is_widened(low) and is_widened(high))
-            and bool(is_widened(pixels if valid is None else pixels[valid]).all())
+        holds_bytes = pixels.dtype == np.uint16 and all(
+            is_widened(band).all() for band in _bands(pixels if valid is None else pixels * valid)
         )
         return cls((float(low), float(high)), (float(supported_low), float(supported_high)), holds_bytes)
 
@@ -57,6 +55,11 @@ class Survey(Value):
 def is_widened(values: Any) -> Any:
     """Which 16-bit values are one byte, twice."""
     return values >> 8 == values & 0xFF
+
+
+def _bands(pixels: Array) -> list[Array]:
+    """What NumPy makes of a few rows stays in the processor's cache."""
+    return np.split(pixels, range(BAND_ROWS, len(pixels), BAND_ROWS))
 
 
 def _hull(one: Range, other: Range) -> Range:

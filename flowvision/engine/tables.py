@@ -39,12 +39,16 @@ def _starts_with_anchor(dtype: np.dtype[Any]) -> bool:
     return dtype.descr[:2] == [("ax", "<i4"), ("ay", "<i4")]
 
 
+def _as_bytes(rows: Array) -> Array:
+    """NumPy would copy structured rows field by field, ten times slower."""
+    return rows.view(f"V{rows.itemsize}")
+
+
 def join_records(arrays: Sequence[Array]) -> Array:
-    """Concatenate structured arrays as opaque bytes: NumPy copies field by field, ten times slower."""
     dtype = arrays[0].dtype
     if any(array.dtype != dtype for array in arrays):
         return np.concatenate(arrays)
-    return np.concatenate([array.view(f"V{dtype.itemsize}") for array in arrays]).view(dtype)
+    return np.concatenate([_as_bytes(array) for array in arrays]).view(dtype)
 
 
 def spans(starts: Array, counts: Array) -> Array:
@@ -86,8 +90,19 @@ class Table(Value):
     @classmethod
     def merge(cls, tables: Sequence[Self]) -> Self:
         """Tables that are each in raster order, as one."""
-        table = cls.concatenate(tables)
-        return table if any(table is each for each in tables) else table.in_order()
+        filled = [table for table in tables if len(table)] or tables[:1]
+        if len(filled) == 1:
+            return filled[0]
+        if any(table.items is not None or table.rows.dtype != filled[0].rows.dtype for table in filled):
+            return cls.concatenate(filled).in_order()
+        # Plain rows can be most of a result, so each is copied once, straight to its place.
+        order = np.argsort(np.concatenate([table.keys() for table in filled]), kind="stable")
+        places, rows = np.empty_like(order), np.empty(len(order), filled[0].rows.dtype)
+        places[order], first = np.arange(len(order)), 0
+        for table in filled:
+            _as_bytes(rows).put(places[first : first + len(table)], _as_bytes(table.rows))
+            first += len(table)
+        return type(filled[0])(rows)
 
     def in_order(self) -> Self:
         """In raster order. Rows with one anchor keep the order that they have."""
@@ -143,6 +158,8 @@ class Table(Value):
     def touching(self, box: Box) -> Self:
         if box == EVERYWHERE:
             return self
+        if self.rows_are_points:
+            return self.anchored_in(box)
         left, top, right, bottom = self.bounds()
         return self.where((right > box.left) & (left < box.right) & (bottom > box.top) & (top < box.bottom))
 
