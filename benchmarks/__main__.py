@@ -1,4 +1,4 @@
-"""python -m benchmarks DATA [SUITE...]"""
+"""python -m benchmarks DATA [SUITE...] [--graph NAME]..."""
 
 import platform
 from pathlib import Path
@@ -22,7 +22,9 @@ from benchmarks import (
     solver,
     startup,
     structure,
+    sweep,
 )
+from flowvision.catalog import ready_graphs
 
 SUITES = {
     "regions": regions.run,
@@ -61,19 +63,21 @@ SUITES = {
     "gigapixel": scale.gigapixel,
     "cluster": scale.cluster,
     "report": report.run,
+    "sweep": sweep.run,
 }
 
 
 @click.command()
 @click.argument("data", type=click.Path(exists=True, file_okay=False, path_type=Path))
 @click.argument("suites", nargs=-1, type=click.Choice(list(SUITES)))
-def main(data, suites):
+@click.option("--graph", "graphs", multiple=True, type=click.Choice(list(ready_graphs())), help="For sweep.")
+def main(data, suites, graphs):
     """Run the named suites, or all. DATA holds the folders that docs/benchmarks.md lists."""
     cv2.setNumThreads(1)
     print(f"{platform.platform()}, Python {platform.python_version()}, OpenCV {cv2.__version__}")
     for name in suites or SUITES:
         print(f"\n{name}")
-        SUITES[name](data)
+        SUITES[name](data, *[graphs] * (name == "sweep"))
 
 
 if __name__ == "__main__":

@@ -3,8 +3,6 @@
 import json
 import os
 import shutil
-import subprocess
-import sys
 import tempfile
 import time
 from pathlib import Path
@@ -15,7 +13,7 @@ import zarr
 from PIL import Image
 
 import flowvision as fv
-from benchmarks.common import mosaic, seconds, show
+from benchmarks.common import measured_command, mosaic, seconds, show
 from flowvision.engine.boxes import Box, Tile
 from flowvision.engine.store import Store
 
@@ -34,17 +32,6 @@ def mosaic_file(data, side, folder):
     path = Path(folder) / f"mosaic{side}.tif"
     tifffile.imwrite(path, mosaic(data, side), tile=(512, 512), bigtiff=True)
     return path
-
-
-def _measured(*arguments):
-    """Seconds and peak megabytes of a command in a process of its own."""
-    started = time.perf_counter()
-    # A child counts the memory of the process that it forked from, so a small one stands in between.
-    watcher = "import os, subprocess, sys; p = subprocess.Popen(sys.argv[1:], stdout=subprocess.DEVNULL); "
-    watcher += "_, status, usage = os.wait4(p.pid, 0); print(usage.ru_maxrss); sys.exit(bool(status))"
-    command = [sys.executable, "-c", watcher, sys.executable, "-m", "flowvision", *map(str, arguments)]
-    kilobytes = int(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
-    return time.perf_counter() - started, kilobytes / 1000
 
 
 def threads(data):
@@ -99,8 +86,8 @@ def collection(data):
             _bare_lines(path)
         bare = time.perf_counter() - started
         options = "--no-cache", "--no-report", "--workers", 1, "--format", "parquet", "--out", f"{folder}/out"
-        _, small = _measured("run", "lines", f"{folder}/in/0", *options)
-        took, large = _measured("run", "lines", f"{folder}/in", *options)
+        _, small = measured_command("run", "lines", f"{folder}/in/0", *options)
+        took, large = measured_command("run", "lines", f"{folder}/in", *options)
         figure = f"{bare / took:.0%} of the bare loop, {len(paths) / took:.0f} images/s"
         show(
             "lines, 10,000 JPEGs to Parquet, one thread",
@@ -115,7 +102,7 @@ def planning(data):
     with tempfile.TemporaryDirectory() as folder:
         side = 317 * 2048
         zarr.create_array(f"{folder}/huge.zarr", shape=(side, side), chunks=(2048, 2048), dtype="u1")
-        took, memory = _measured("plan", "lines", f"{folder}/huge.zarr", "--cache", f"{folder}/cache")
+        took, memory = measured_command("plan", "lines", f"{folder}/huge.zarr", "--cache", f"{folder}/cache")
         show("planning 100,489 tiles, with start-up", f"{took:.2f} s, {memory:.0f} MB", target="2 s, 300 MB")
 
 
@@ -126,7 +113,7 @@ def gigapixel(data):
             models, took = ["--models", _model(data)] * (name == "find2d"), {}
             for side, path in [(8192, files[8192]), *files.items()]:  # The first run compiles.
                 options = "--cache", f"{folder}/cache", "--out", f"{folder}/out", "--format", "parquet"
-                _, memory = _measured("run", name, path, *models, *options)
+                _, memory = measured_command("run", name, path, *models, *options)
                 took[side] = json.loads(Path(folder, "out/run.json").read_text())["seconds"]
                 shutil.rmtree(f"{folder}/cache")
             # The smallest image stands for what any run costs, such as loading the kernels.
