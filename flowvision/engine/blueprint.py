@@ -162,7 +162,7 @@ class Blueprint:
     def downstream(self, names: Iterable[str]) -> frozenset[str]:
         """These steps and all that depend on them."""
         reached = set(names)
-        for step in self.steps.values():
+        for step in self.steps.values() if reached else ():
             if any(ref.name in reached for ref in step.wires.values()):
                 reached.add(step.name)
         return frozenset(reached)

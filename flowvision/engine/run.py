@@ -115,7 +115,9 @@ class Run:
 
     def _remove_scratch(self) -> None:
         scratch = self.context.scratch
-        if scratch.filesystem.exists(folder := scratch.root.rpartition("/")[0]):
+        # Every frame of a video comes by here, and fsspec takes much longer to look.
+        exists = os.path.exists if scratch.is_local else scratch.filesystem.exists
+        if exists(folder := scratch.root.rpartition("/")[0]):
             with suppress(OSError):
                 scratch.filesystem.rm(folder, recursive=True)
             remove_abandoned(scratch.filesystem, f"{folder.rpartition('/')[0]}/{SCRATCH_PREFIX}")

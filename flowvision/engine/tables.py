@@ -106,6 +106,8 @@ class Table(Value):
 
     def in_order(self) -> Self:
         """In raster order. Rows with one anchor keep the order that they have."""
+        if len(self) < 2:
+            return self
         keys = self.keys()
         return self if (keys[:-1] <= keys[1:]).all() else self.take(np.argsort(keys, kind="stable"))
 

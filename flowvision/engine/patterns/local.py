@@ -61,6 +61,11 @@ class Local(Pattern):
 
     def run(self, evaluation: Evaluation, step: Step) -> Outcome | TiledOutcome:
         grid, layers = self.grid(evaluation, step), evaluation.shard_count(step)
+        if evaluation.workspace.in_hand and layers == 1 and len(grid) == 1:
+            # The one piece is the whole value, and need not go by way of the shelf.
+            (values,) = evaluation.map(step, lambda task, core: self.compute(task, step, core), [grid.frame])
+            evaluation.tally[step.name, "computed"] += 1
+            return Outcome(values, grid.frame)
         jobs = [
             Address(grid.size, layers, layer, tile) for tile in range(len(grid)) for layer in range(layers)
         ]
