@@ -21,14 +21,15 @@ def seconds(function, repeats=5, clock=time.perf_counter):
 
 
 def measured_command(*arguments):
-    """Seconds and peak megabytes of a command in a process of its own."""
+    """Seconds, CPU seconds and peak megabytes of a command in a process of its own."""
     started = time.perf_counter()
     # A child counts the memory of the process that it forked from, so a small one stands in between.
     watcher = "import os, subprocess, sys; p = subprocess.Popen(sys.argv[1:], stdout=subprocess.DEVNULL); "
-    watcher += "_, status, usage = os.wait4(p.pid, 0); print(usage.ru_maxrss); sys.exit(bool(status))"
+    watcher += "_, status, usage = os.wait4(p.pid, 0); print(sum(usage[:2]), usage.ru_maxrss); "
+    watcher += "sys.exit(bool(status))"
     command = [sys.executable, "-c", watcher, sys.executable, "-m", "flowvision", *map(str, arguments)]
-    kilobytes = int(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
-    return time.perf_counter() - started, kilobytes / 1000
+    cpu, kilobytes = map(float, subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout.split())
+    return time.perf_counter() - started, cpu, kilobytes / 1000
 
 
 def grey(path):

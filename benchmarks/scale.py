@@ -81,13 +81,13 @@ def collection(data):
             path.parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(photos[number % len(photos)], path)
         _bare_lines(paths[0])
-        started = time.perf_counter()
+        started = time.process_time()
         for path in paths:
             _bare_lines(path)
-        bare = time.perf_counter() - started
+        bare = time.process_time() - started
         options = "--no-cache", "--no-report", "--workers", 1, "--format", "parquet", "--out", f"{folder}/out"
-        _, small = measured_command("run", "lines", f"{folder}/in/0", *options)
-        took, large = measured_command("run", "lines", f"{folder}/in", *options)
+        *_, small = measured_command("run", "lines", f"{folder}/in/0", *options)
+        _, took, large = measured_command("run", "lines", f"{folder}/in", *options)
         figure = f"{bare / took:.0%} of the bare loop, {len(paths) / took:.0f} images/s"
         show(
             "lines, 10,000 JPEGs to Parquet, one thread",
@@ -102,7 +102,9 @@ def planning(data):
     with tempfile.TemporaryDirectory() as folder:
         side = 317 * 2048
         zarr.create_array(f"{folder}/huge.zarr", shape=(side, side), chunks=(2048, 2048), dtype="u1")
-        took, memory = measured_command("plan", "lines", f"{folder}/huge.zarr", "--cache", f"{folder}/cache")
+        took, _, memory = measured_command(
+            "plan", "lines", f"{folder}/huge.zarr", "--cache", f"{folder}/cache"
+        )
         show("planning 100,489 tiles, with start-up", f"{took:.2f} s, {memory:.0f} MB", target="2 s, 300 MB")
 
 
@@ -113,7 +115,7 @@ def gigapixel(data):
             models, took = ["--models", _model(data)] * (name == "find2d"), {}
             for side, path in [(8192, files[8192]), *files.items()]:  # The first run compiles.
                 options = "--cache", f"{folder}/cache", "--out", f"{folder}/out", "--format", "parquet"
-                _, memory = measured_command("run", name, path, *models, *options)
+                *_, memory = measured_command("run", name, path, *models, *options)
                 took[side] = json.loads(Path(folder, "out/run.json").read_text())["seconds"]
                 shutil.rmtree(f"{folder}/cache")
             # The smallest image stands for what any run costs, such as loading the kernels.

@@ -25,18 +25,22 @@ def commands(photo):
     # As after an installation, the package's bytecode is kept.
     environment = {key: value for key, value in os.environ.items() if key != "PYTHONDONTWRITEBYTECODE"}
 
-    def timed(*arguments):
-        def once():
-            with tempfile.TemporaryDirectory() as folder:  # So the cache of results starts empty.
-                subprocess.run(
-                    [sys.executable, *arguments], cwd=folder, env=environment, check=True, capture_output=True
-                )
+    def once(*arguments):
+        with tempfile.TemporaryDirectory() as folder:  # So the cache of results starts empty.
+            command = [sys.executable, *arguments]
+            subprocess.run(command, cwd=folder, env=environment, check=True, capture_output=True)
 
-        return f"{seconds(once):.2f} s"
+    def timed(*arguments):
+        return f"{seconds(lambda: once(*arguments)):.2f} s"
 
     show("flowvision --help", timed("-m", "flowvision", "--help"), f"python {timed('-c', '')}", "0.3 s")
     lines = timed("-m", "flowvision", "run", "lines", photo, "--no-report")
     show("run lines, 640 x 480, no report", lines, f"import numba {timed('-c', 'import numba')}", "1.5 s")
+    with tempfile.TemporaryDirectory() as kernels:
+        environment["NUMBA_CACHE_DIR"], started = kernels, os.times()
+        once("-m", "flowvision", "demo")
+        spent = np.subtract(os.times(), started)
+        show("the first demo", f"{spent[4]:.0f} s, {spent[2:4].sum():.0f} s of CPU", target="60 s")
 
 
 def frames(image):

@@ -155,14 +155,12 @@ def _in_python(graph, name, file, peers):
 
 
 def _on_the_command_line(name, file, options):
-    with tempfile.TemporaryDirectory() as folder:
-        places = "--cache", f"{folder}/cache", "--out", f"{folder}/out"
-        return [
-            "{:7.2f} s  {:5.0f} MB".format(
-                *measured_command("run", name, f"{size}/{file}", *options, *places)
-            )
-            for size in SIZES
-        ]
+    """From a new process, with the cache, the files and the report."""
+    for size in SIZES:
+        with tempfile.TemporaryDirectory() as folder:
+            places = "--cache", f"{folder}/cache", "--out", f"{folder}/out"
+            _, cpu, memory = measured_command("run", name, f"{size}/{file}", *options, *places)
+        yield f"{cpu * 1e3:7.0f} ms {memory:5.0f} MB"
 
 
 def run(data, names=()):
