@@ -40,12 +40,17 @@ def test_a_new_kind_pairs_up_with_images(graph):
     assert amplified_sum(images[0], Gain(0.5)).compute() == 6
 
 
-def test_a_line_in_the_formats_gives_it_files(graph, monkeypatch):
+def test_a_kind_without_a_format_refuses_files(graph):
     Path("one.gain").write_text("1.5")
     with pytest.raises(fv.InputError, match="Gain has no file format"):
         graph.bind(gains="one.gain")
-    monkeypatch.setitem(documents.FORMATS, Gain, documents.Format((".gain",), lambda text: Gain(float(text))))
-    assert graph.run(images=np.ones((2, 2)), gains=".")["total"] == 6
+
+
+def test_a_line_in_the_formats_gives_a_built_in_kind_its_files(monkeypatch):
+    Path("stars.xy").write_text("x,y\n1,2\n3,4\n")
+    monkeypatch.setitem(documents.FORMATS, "Points", documents.Format((".xy",), "points:parse_points"))
+    (found,) = documents.find_documents(".", fv.Points)
+    assert found.load().columns()["y"].tolist() == [2, 4]
 
 
 def test_wrong_kinds_are_named(graph):

@@ -185,6 +185,9 @@ def test_limits_on_distance_and_viewpoint(find, cluttered):
     eye = -POSES["step"][0].T @ POSES["step"][1]
     assert "step" in names(facing=tuple(eye), within=20)
     assert "step" not in names(facing=tuple(-eye), within=60)
+    for limits, words in [({"facing": "1:0:0"}, "within"), ({"distance": "0.3:0.6"}, "in its unit")]:
+        with pytest.raises(fv.FlowvisionError, match=words):
+            names(**limits)
 
 
 def test_a_pose_that_a_hidden_detail_decides_is_ambiguous():
@@ -233,6 +236,9 @@ def test_recognize_runs_every_stage_from_the_command_line(tmp_path, monkeypatch)
     assert np.array(row.split(",")[5:8], float) == pytest.approx(POSES["step"][1], abs=1)
     stages = {"histogram", "threshold", "link_edges", "segment", "group", "infer_3d", "hash_vote", "verify"}
     assert stages <= {node["op"] for node in json.loads((tmp_path / "found/run.json").read_text())["nodes"]}
+    again = f"{command.replace('recognize', 'refine3d')} again --start found/poses.csv"
+    assert CliRunner().invoke(main, again).exit_code == 0
+    assert len((tmp_path / "again/poses.csv").read_text().splitlines()) == 2
     assert CliRunner().invoke(main, f"{command} missed --min-score 1").exit_code == 0
     assert any(b"below min_score 1" in path.read_bytes() for path in (tmp_path / "missed").rglob("*.*"))
 
@@ -261,6 +267,18 @@ def test_the_backdrop_loses_its_edges_and_the_solid_keeps_its_own():
 def test_symmetries_are_found_in_any_frame(mesh, order):
     vertices = Rotation.from_rotvec([0.3, -0.5, 0.9]).apply(np.array(mesh.vertices)) + 7
     assert fv.describe_solid.function(fv.Mesh.of((vertices, mesh.faces))).symmetry == order
+
+
+@pytest.mark.parametrize("teeth", [24, 36])
+def test_a_gear_has_two_symmetries_for_each_tooth(teeth):
+    angles = 2 * np.pi * (np.arange(teeth)[:, None] + [0, 0.2, 0.4, 0.6]).ravel() / teeth
+    outline = np.tile([36, 40, 40, 36], teeth)[:, None] * np.c_[np.cos(angles), np.sin(angles)]
+    faces = [(0, n + 1, (n + 1) % len(outline) + 1) for n in range(len(outline))]
+    gear = trimesh.creation.extrude_triangulation(np.r_[[[0, 0]], outline], faces, 12)
+    gear = trimesh.util.concatenate(
+        [gear, trimesh.creation.cylinder(9, segment=[[0, 0, -8], [0, 0, 20]], sections=144)]
+    )
+    assert fv.describe_solid.function(fv.Mesh.of(gear)).symmetry == 2 * teeth
 
 
 def test_narrow_fillets_count_as_creases():

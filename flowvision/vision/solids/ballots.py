@@ -11,7 +11,7 @@ import numpy as np
 from flowvision.engine.tables import Table
 from flowvision.engine.values import Array
 from flowvision.vision.maths.jit import borrowing, inlined, kernel, on_stack, trailing_zeros
-from flowvision.vision.maths.lens import place_of
+from flowvision.vision.maths.lens import places_of
 from flowvision.vision.maths.solver import cross, dot, length, robust_weight
 from flowvision.vision.solids.describe import PROBES, Views
 from flowvision.vision.solids.poses import add_match, advance, eye_of, seen
@@ -48,18 +48,12 @@ class Ballots(NamedTuple):
     members: Array
 
 
-@kernel
-def places_of(lens: Array, pixels: Array) -> Array:
-    """Turn rows of pixels into places (x + iy) / z."""
-    for row in pixels:
-        for index in range(len(row)):
-            row[index] = place_of(lens, row[index])
-    return pixels
-
-
 def file_strokes(strokes: Table, lens: Array, focal: float) -> Ballots:
     focal /= strokes["scale"][0]
-    ends, worths = places_of(lens, strokes["points"][:, :2].copy()) * focal, strokes["worth"]
+    ends, worths = (
+        places_of(lens, strokes["points"][:, :2].flatten()).reshape(-1, 2) * focal,
+        strokes["worth"],
+    )
     origin = complex(ends.real.min(), ends.imag.min()) - complex(16, 16)
     voters = np.empty(len(ends), VOTER)
     voters["middle"], voters["worth"] = ends.mean(axis=1) - origin, worths

@@ -30,7 +30,9 @@ from flowvision.vision.solids.viewsphere import view_from
 PROPOSAL = np.dtype(
     [*ANCHOR, *BOUNDS, ("model", "i8"), ("pose", "f8", (3, 4)), ("votes", "f8"), ("support", "f8")]
 )
-FITTED, SHAKEN, KEPT = 80, 2, 6
+FITTED, SHAKEN, KEPT = 80, 2, 14
+DOUBTFUL, MOST_DOUBTFUL = 0.42, 6  # Of poses with fewer votes than this, only so many are kept.
+KEPT_PER_PLACE = 6  # Else the many near fits of one object would crowd out its neighbours.
 # A turn out of the image changes a view least, so a fit may stop at the wrong one. The best are tried again.
 SHAKES = 0.27 * np.array([(math.cos(turn), math.sin(turn), 0) for turn in np.arange(6) * math.pi / 3])
 VOTES_PER_SUPPORT = 0.75  # A pose gains support as it is fitted.
@@ -104,9 +106,16 @@ def poll(contest: Contest, view: int) -> None:
 
 
 @inlined
-def _are_close(one: Array, other: Array) -> bool:
+def _apart(one: Array, other: Array) -> float:
+    """The squared distance between two centres, in radii, with a change of distance as one of size."""
     swell = other[2, 3] / one[2, 3]
-    apart = (swell - 1) ** 2 + (other[0, 3] - swell * one[0, 3]) ** 2 + (other[1, 3] - swell * one[1, 3]) ** 2
+    across, down = other[0, 3] - swell * one[0, 3], other[1, 3] - swell * one[1, 3]
+    return float((swell - 1) ** 2 + across**2 + down**2)
+
+
+@inlined
+def _are_close(one: Array, other: Array) -> bool:
+    apart = _apart(one, other)
     for index in range(2):
         change = plus(column(one, index), column(other, index), -1.0)
         apart += inner(change, change)
@@ -135,6 +144,8 @@ def settle(contest: Contest, turns: Array, kept: Array) -> int:
     for row in best:
         row.votes = row.support = 0.0
     for row in kept:
+        if count >= MOST_DOUBTFUL and row.votes < DOUBTFUL:
+            row.votes = row.support = 0.0
         count += row.support > 0
     return count
 
@@ -150,6 +161,10 @@ def _fit(contest: Contest, row: Any, kept: Array) -> None:
     copy_pose(pose, row.pose)
     # Support alone would favour poses that lie along a grating or a wall's joints.
     row.votes = row.support * _votes(contest, view_from(eye_of(pose)), 0.0)
+    rivals = 0
+    for slot in range(len(kept)):
+        rivals += kept[slot].votes > 0 and _apart(kept[slot].pose, pose) < 0.25
+        last = min(last, slot) if rivals == KEPT_PER_PLACE else last
     for slot in range(len(kept) - 1, -1, -1):
         if (
             kept[slot].votes

@@ -105,5 +105,13 @@ def index_solids(
     """Gather the described solids into one library, with the camera and the limits on viewpoint."""
     if not any(facing):
         raise GraphError("'facing' is a direction, so it cannot be all zeros")
+    if within == 180 and facing != (0, 0, 1):
+        raise GraphError("'facing' limits nothing by itself; give 'within' too, in degrees")
     names, (x, y, z) = sorted(solids), np.divide(facing, math.hypot(*facing)).tolist()
-    return SolidIndex(names, [solids[name] for name in names], camera, distance, (x, y, z), within)
+    index = SolidIndex(names, [solids[name] for name in names], camera, distance, (x, y, z), within)
+    if distance and all(limits.nearest > limits.farthest for limits in index.limits):
+        near, far = np.array([NEAREST, camera.focal / SMALLEST]) * index.solids[0].radius
+        raise GraphError(
+            f"no model can be seen at that 'distance': '{names[0]}' needs {near:.3g}:{far:.3g}, in its unit"
+        )
+    return index

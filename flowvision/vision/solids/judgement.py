@@ -24,7 +24,8 @@ SIDESTEPS = (-9.0, -5.0, 5.0, 9.0)
 INDEPENDENT = 4.0  # Pixels between points of an edge that say different things.
 LEAST_CHANCE = 0.03
 LINES_PER_ELLIPSE = 3
-SMOOTH = math.cos(math.radians(35))
+SMOOTH, SMOOTH_IF_SHORT = math.cos(math.radians(35)), math.cos(math.radians(55))
+SHORT_RUN = 6  # Readings. A small circle turns far from one run to the next.
 
 
 class Verdict(NamedTuple):
@@ -175,9 +176,10 @@ def _join(runs: Array, gap: float) -> None:
         run.curve = one
         for other in runs[:one]:
             turn, sine = dot(run.normal, other.normal), abs(cross(run.normal, other.normal))
-            # Where a straight edge runs into an arc, its run is much the longer.
-            is_even = max(run.count, other.count) < 2 * min(run.count, other.count) + 3
-            for end in range(2 * (is_even and abs(turn) > SMOOTH)):
+            # Where a straight edge runs into an arc, its matched run is much the longer.
+            is_even = max(run.hits, other.hits) < 2 * min(run.count, other.count) + 3
+            least = SMOOTH if max(run.count, other.count) > SHORT_RUN else SMOOTH_IF_SHORT
+            for end in range(2 * (is_even and abs(turn) > least)):
                 other_end = 1 - end if turn > 0 else end
                 if run.curve != other.curve and length(_end(run, end) - _end(other, other_end)) < gap:
                     kept, dropped = min(run.curve, other.curve), max(run.curve, other.curve)

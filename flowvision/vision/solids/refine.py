@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import os
 from typing import Annotated, Any
 
 import numpy as np
@@ -41,13 +42,22 @@ LARGE = 250  # Pixels, for a model's radius.
 
 
 def _as_rows(given: Any) -> list[Any]:
+    if isinstance(given, str | os.PathLike) and str(given).lower().endswith(".csv"):
+        from pyarrow import csv
+
+        try:
+            given = csv.read_csv(
+                given, convert_options=csv.ConvertOptions(column_types={"model": "string"})
+            ).to_pydict()
+        except OSError as error:
+            raise ValueError(str(error)) from None
     if hasattr(given, "keys"):
         if missing := [axis for axis in AXES if axis not in given]:
             raise ValueError(f"the table of poses has no column '{missing[0]}'")
         columns = [np.ravel(given[name]).tolist() for name in ("model", *AXES) if name in given]
         given = list(zip(*columns, strict=True))
-    elif isinstance(given, str):
-        given = [row.rsplit(":", 6) for row in given.split(",")]
+    elif not hasattr(given, "__len__") or isinstance(given, str):
+        given = [row.strip().rsplit(":", 6) for row in str(given).split(",")]
     elif len(given) and np.ndim(given[0]) == 0:
         given = [given]
     if any(len(row) not in (6, 7) for row in given):
@@ -59,7 +69,9 @@ _Number = pydantic.FiniteFloat
 Starts = Annotated[
     tuple[tuple[str, _Number, _Number, _Number, _Number, _Number, _Number], ...],
     pydantic.BeforeValidator(_as_rows),
-    param("The rough poses, as MODEL:rx:ry:rz:tx:ty:tz with commas between them, or a table of poses"),
+    param(
+        "The rough poses, as MODEL:rx:ry:rz:tx:ty:tz with commas between them, or a table such as poses.csv"
+    ),
     Needed("the poses to start from, as rx:ry:rz:tx:ty:tz"),
 ]
 

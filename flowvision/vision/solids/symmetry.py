@@ -122,7 +122,11 @@ def _closed(rotations: list[Array]) -> list[Array]:
 def _around(shape: _Shape, axis: Array, across: Array) -> Iterator[Array]:
     """The smallest turn about an axis that keeps the shape, and the likeliest half turn across it."""
     turns = about(axis, 2 * math.pi / np.arange(HIGHEST_ORDER, 1, -1))
-    yield from [*filter(shape.keeps, turns[(shape.errors(turns, 30) > TOLERANCE).sum(axis=1) < 2])][:1]
+    for turn in turns[(shape.errors(turns, 30) > TOLERANCE).sum(axis=1) < 2]:
+        # A turn that is one tooth in a hundred off passes, but its powers do not.
+        if all(shape.keeps(np.linalg.matrix_power(turn, power)) for power in (1, 2, 3, 5, 7, 13)):
+            yield turn
+            break
     best = 0.0
     for angles, count in (np.arange(0, math.pi, 0.02), 40), (np.linspace(-0.02, 0.02, 21), 200):
         flips = about(about(axis, best + angles) @ across, math.pi)

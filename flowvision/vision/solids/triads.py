@@ -133,7 +133,7 @@ def _form_barrels(strokes: Array, boxes: BoxIndex, near: Array, rows: Array) -> 
             start, end = ((one.ends[0] - other.ends[flip]) / way, (one.ends[1] - other.ends[1 - flip]) / way)
             width = abs(start.imag + end.imag) / 2
             if not (
-                max(10, 0.25 * one.length) < width < reach
+                max(8, 0.06 * one.length) < width < reach
                 and min(abs(start.real), abs(end.real)) < 3 + 0.08 * width
             ):
                 continue

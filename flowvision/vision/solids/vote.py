@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 from typing import Annotated, Any
 
@@ -13,10 +14,11 @@ from flowvision.engine.patterns import Cells
 from flowvision.engine.tables import join_records, pixel_keys
 from flowvision.engine.values import Array
 from flowvision.vision.maths.jit import borrowing, inlined, kernel
+from flowvision.vision.maths.lens import places_of
 from flowvision.vision.maths.viewpoint import inner, outer, vector
 from flowvision.vision.solids import alignment
 from flowvision.vision.solids.alignment import Frame, Sighting
-from flowvision.vision.solids.ballots import file_strokes, places_of
+from flowvision.vision.solids.ballots import file_strokes
 from flowvision.vision.solids.bases import BARREL, ELBOW, FORK
 from flowvision.vision.solids.contest import (
     KEPT,
@@ -69,7 +71,7 @@ def _propose(
     starts = np.append(np.unique(cells[order], return_index=True)[1], len(order))
     rows = bases.rows.take(order)
     places, (farthest, nearest) = (
-        places_of(index.lens, rows["points"].copy()),
+        places_of(index.lens, rows["points"].flatten()).reshape(-1, 4),
         index.camera.focal / np.array(radii),
     )
     for number, (solid, limits) in enumerate(zip(index.solids, index.limits, strict=True), index.first):
@@ -108,8 +110,11 @@ def _filed_under(contest: Contest, key: int) -> slice:
 def _match_barrel(sighting: Sighting, contest: Contest) -> None:
     for basis in contest.views.bases[_filed_under(contest, BARREL)]:
         distance = basis.sizes[2] / abs(sighting.second.imag)
-        for tilt in TILTS:
-            if 0.5 < sighting.first * distance / (basis.sizes[0] * tilt.real) < LONGEST:
+        shown = sighting.first * distance / basis.sizes[0]
+        implied = complex(shown, math.sqrt(max(1 - shown * shown, 0.0)))
+        for step in range(len(TILTS) + 2 * (0.3 < shown < 1)):
+            tilt = TILTS[step] if step < len(TILTS) else implied if step % 2 else implied.conjugate()
+            if 0.5 < shown / tilt.real < LONGEST:
                 frame = (tilt.real, 0.0, tilt.imag), (0.0, 1.0, 0.0), (-tilt.imag, 0.0, tilt.real)
                 _try(sighting, basis, frame, distance, contest)
 
