@@ -10,7 +10,7 @@ from flowvision.views.declared import explains, marks_of
 from flowvision.views.inspection import Inspection
 from flowvision.views.marks import GREEN, UNCONFIRMED, Marks, places_of
 from flowvision.vision.solids.results import CONFIRMED, Poses, VisibleEdges
-from flowvision.vision.solids.select import compete, select_poses
+from flowvision.vision.solids.select import compete, passing, select_poses
 from flowvision.vision.solids.verify import Fits
 
 SHOWN = 12
@@ -41,7 +41,9 @@ marks_of.register(VisibleEdges, marks_of.dispatch(object))
 @explains(select_poses)
 def _explain_selection(selection: Inspection) -> Rejected:
     candidates, limits = selection["candidates"], (selection["min_score"], selection["min_significance"])
-    passes, _, beaten_by = compete(candidates, *limits)
+    passes = passing(candidates, *limits)
+    order = np.lexsort((-np.where(passes, candidates["merit"], candidates["significance"]), ~passes))
+    beaten_by = compete(candidates.rows, candidates.items, order)
     best = candidates.where(~passes & (beaten_by == np.arange(len(candidates))))
     best = best.take(np.argsort(-best["significance"], kind="stable")[:SHOWN]).compact()
     reasons = [

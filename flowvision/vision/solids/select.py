@@ -38,11 +38,14 @@ def select_poses(
     The better pose explains more edges. One that is as good, and not the same up to the model's symmetry, is
     listed among the `alternatives`, and makes the winner `ambiguous`.
     """
+    candidates = candidates.where(passing(candidates, min_score, min_significance))
+    assert candidates.items is not None
     rows, merits = candidates.rows, candidates["merit"]
-    passes, order, beaten_by = compete(candidates, min_score, min_significance)
+    order = np.argsort(-merits, kind="stable")
+    beaten_by = compete(rows, candidates.items, order)
     stands = beaten_by == np.arange(len(rows))
     others: list[int] = []
-    for rival in order[(passes & ~stands & (merits >= AS_GOOD * merits[beaten_by]))[order]]:
+    for rival in order[(~stands & (merits >= AS_GOOD * merits[beaten_by]))[order]]:
         known = [beaten_by[rival], *(other for other in others if beaten_by[other] == beaten_by[rival])]
         if all(_differ(rows[rival], rows[each], index) for each in known):
             others.append(rival)
@@ -50,17 +53,13 @@ def select_poses(
     is_ambiguous = is_other | np.isin(np.arange(len(rows)), beaten_by[is_other])
     poses, alternatives = (
         poses_of(candidates.where(chosen).compact(), is_ambiguous[chosen], index)
-        for chosen in (stands & passes, is_other)
+        for chosen in (stands, is_other)
     )
     return Selected(poses, VisibleEdges(poses.rows, poses.items), alternatives)
 
 
-def compete(candidates: Fits, min_score: float, min_significance: float) -> tuple[Array, Array, Array]:
-    """Which poses pass, their order from the best, and the pose that beats each."""
-    assert candidates.items is not None
-    passes = (candidates["score"] >= min_score) & (candidates["significance"] >= min_significance)
-    order = np.lexsort((-np.where(passes, candidates["merit"], candidates["significance"]), ~passes))
-    return passes, order, _compete(candidates.rows, candidates.items, order)
+def passing(candidates: Fits, min_score: float, min_significance: float) -> Array:
+    return (candidates["score"] >= min_score) & (candidates["significance"] >= min_significance)
 
 
 def _differ(one: np.void, other: np.void, index: SolidIndex) -> bool:
@@ -72,7 +71,7 @@ def _differ(one: np.void, other: np.void, index: SolidIndex) -> bool:
 
 
 @kernel
-def _compete(rows: Array, dashes: Array, order: Array) -> Array:
+def compete(rows: Array, dashes: Array, order: Array) -> Array:
     """For each pose, the standing one that claims the most of its support; itself, if it stands."""
     beaten_by, standing, count = np.arange(len(rows)), np.empty(len(rows), np.int64), 0
     for number in order:

@@ -67,15 +67,16 @@ def verify(hypotheses: Proposals, image: Image, index: SolidIndex, *, tile: Tile
         {*numbers, *(max(each - 2, 0) for each in numbers)},
     )
     scenes = {number: edges.scene_of(levels[number], number, index.lens) for number in wanted}
-    for proposal, number in zip(hypotheses.rows, numbers, strict=True):
+    blanks = np.zeros((len(hypotheses), 1), CANDIDATE)
+    for name in "ax", "ay", "left", "top", "right", "bottom", "model":
+        blanks[name] = hypotheses[name][:, None]
+    for proposal, blank, number in zip(hypotheses.rows, blanks, numbers, strict=True):
         model, bounds = proposal["model"], Box(*proposal[["left", "top", "right", "bottom"]].item())
         solid, limits, places = index.solids[model], index.limits[model], tile.frame.area * len(index)
         coarse, sharp = (edges.confined(scenes[each], each, bounds) for each in (number, max(number - 2, 0)))
         poses, least_merit = [proposal["pose"]], -np.inf
         for pose in poses:
-            row = np.zeros(1, CANDIDATE)
-            for name in "ax", "ay", "left", "top", "right", "bottom", "model":
-                row[name] = proposal[name]
+            row = blank.copy()
             row["pose"], row["merit"] = pose, least_merit
             if len(
                 dashes := _verify(
