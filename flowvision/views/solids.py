@@ -24,9 +24,7 @@ class Rejected(Fits):
 @marks_of.register
 def _mark_fits(fits: Fits, marks: Marks) -> None:
     """The visible edges are green where the image confirms them, and red elsewhere."""
-    dashes, rows = fits.compact().items, np.repeat(np.arange(len(fits)), fits["count"])
-    assert dashes is not None
-    middles = dashes["middle"] + places_of(fits, "ax", "ay")[rows]
+    dashes, rows, middles = fits.dashes()
     colours = np.where(dashes["match"] > CONFIRMED, GREEN, UNCONFIRMED)
     marks.lines(middles - dashes["half"], middles + dashes["half"], colours, rows=rows)
     if isinstance(fits, Poses):

@@ -11,7 +11,7 @@ from flowvision.engine.values import Array
 
 Alpha = Literal["auto", "mask", "outline"]
 
-JUDGED_SIZE = 96  # Pictures are reduced to about this, where grain and noise no longer count as edges.
+JUDGED_SIZE = 96  # Pictures are reduced to about this, where grain and noise are too fine for edges.
 LEAST_CONTRAST = 0.05
 LEAST_OWN_EDGES = 0.4  # As a share of the length of the transparency's boundary.
 

@@ -23,7 +23,7 @@ from flowvision.vision.maths.viewpoint import (
 )
 from flowvision.vision.solids.ballots import Ballots, count_votes, pull_in
 from flowvision.vision.solids.describe import Solid, Views
-from flowvision.vision.solids.poses import Limits, allows, difference, eye_of
+from flowvision.vision.solids.poses import Limits, allows, centres_apart, copy_pose, difference, eye_of
 from flowvision.vision.solids.viewsphere import view_from
 
 # `pose` is that of the model in its unit sphere. It is anchored at the group that proposed it.
@@ -70,12 +70,6 @@ def contest_for(solid: Solid, limits: Limits, ballots: Ballots, least_support: f
 
 
 @inlined
-def copy_pose(source: Array, target: Array) -> None:
-    for index in range(4):
-        set_column(target, index, column(source, index))
-
-
-@inlined
 def _votes(contest: Contest, view: int, least: float) -> float:
     detail = math.sqrt(math.sqrt(min(contest.ballots.focal / (FULL_DETAIL * contest.pose[2, 3]), 1.0)))
     detail *= float(contest.views.varieties[view])
@@ -106,16 +100,8 @@ def poll(contest: Contest, view: int) -> None:
 
 
 @inlined
-def _apart(one: Array, other: Array) -> float:
-    """The squared distance between two centres, in radii, with a change of distance as one of size."""
-    swell = other[2, 3] / one[2, 3]
-    across, down = other[0, 3] - swell * one[0, 3], other[1, 3] - swell * one[1, 3]
-    return float((swell - 1) ** 2 + across**2 + down**2)
-
-
-@inlined
 def _are_close(one: Array, other: Array) -> bool:
-    apart = _apart(one, other)
+    apart = centres_apart(one, other)
     for index in range(2):
         change = plus(column(one, index), column(other, index), -1.0)
         apart += inner(change, change)
@@ -163,7 +149,7 @@ def _fit(contest: Contest, row: Any, kept: Array) -> None:
     row.votes = row.support * _votes(contest, view_from(eye_of(pose)), 0.0)
     rivals = 0
     for slot in range(len(kept)):
-        rivals += kept[slot].votes > 0 and _apart(kept[slot].pose, pose) < 0.25
+        rivals += kept[slot].votes > 0 and centres_apart(kept[slot].pose, pose) < 0.25
         last = min(last, slot) if rivals == KEPT_PER_PLACE else last
     for slot in range(len(kept) - 1, -1, -1):
         if (

@@ -16,12 +16,12 @@ from flowvision.vision.maths.viewpoint import (
     plus,
     rotated,
     scaled,
+    set_column,
     step_terms,
     take_step,
     vector,
 )
 
-AXES = ("rx", "ry", "rz", "tx", "ty", "tz")
 NEAREST = 1.5  # Radii from the camera to the model's centre.
 
 
@@ -32,6 +32,12 @@ class Limits(NamedTuple):
     farthest: float
     facing: Vector
     least_cosine: float
+
+
+@inlined
+def copy_pose(source: Array, target: Array) -> None:
+    for index in range(4):
+        set_column(target, index, column(source, index))
 
 
 @inlined
@@ -82,13 +88,18 @@ def advance(pose: Array, equations: Array, damping: float) -> bool:
     return bool(pose[2, 3] > 1.1)
 
 
+@inlined
+def centres_apart(one: Array, other: Array) -> float:
+    """The squared distance between two centres, in radii, with a change of distance as one of size."""
+    swell = other[2, 3] / one[2, 3]
+    across, down = other[0, 3] - swell * one[0, 3], other[1, 3] - swell * one[1, 3]
+    return float((swell - 1) ** 2 + across**2 + down**2)
+
+
 @borrowing
 def difference(one: Array, other: Array, symmetries: Array, axis: Vector) -> float:
     """How far apart two poses put the model, in its radii. A change of distance counts as one of size."""
-    first, second = column(one, 3), column(other, 3)
-    swell = second[2] / first[2]
-    apart = plus(second, first, -swell)
-    shift, least = inner(apart, apart) + (swell - 1) ** 2, math.inf
+    shift, least = centres_apart(one, other), math.inf
     for symmetry in symmetries:
         turn = 0.0
         if inner(axis, axis):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 import os
 from typing import Annotated, Any
@@ -24,16 +25,16 @@ from flowvision.vision.solids.contest import (
     Contest,
     Proposals,
     contest_for,
-    copy_pose,
     finish,
     poll,
     settle,
 )
 from flowvision.vision.solids.cues import COARSE, Cues
 from flowvision.vision.solids.index import SolidIndex
-from flowvision.vision.solids.poses import AXES, NEAREST, eye_of
+from flowvision.vision.solids.poses import NEAREST, copy_pose, eye_of
 from flowvision.vision.solids.viewsphere import view_from
 from flowvision.vision.solids.vote import BY_CELLS, MinSupport
+from flowvision.vision.viewpoint.result import POSE_NAMES
 
 # Steps around a start: a turn in radians, a shift across the view in radii, and a share of the distance.
 _TURNS, _SHIFTS = [(0, -0.22, 0.22)] * 3, [(0, -0.11, 0.11, -0.22, 0.22, -0.33, 0.33)] * 2
@@ -52,9 +53,9 @@ def _as_rows(given: Any) -> list[Any]:
         except OSError as error:
             raise ValueError(str(error)) from None
     if hasattr(given, "keys"):
-        if missing := [axis for axis in AXES if axis not in given]:
+        if missing := [axis for axis in POSE_NAMES if axis not in given]:
             raise ValueError(f"the table of poses has no column '{missing[0]}'")
-        columns = [np.ravel(given[name]).tolist() for name in ("model", *AXES) if name in given]
+        columns = [np.ravel(given[name]).tolist() for name in ("model", *POSE_NAMES) if name in given]
         given = list(zip(*columns, strict=True))
     elif not hasattr(given, "__len__") or isinstance(given, str):
         given = [row.strip().rsplit(":", 6) for row in str(given).split(",")]
@@ -87,6 +88,8 @@ def refine_poses(
     from scipy.spatial.transform import Rotation
 
     found = [np.empty(0, PROPOSAL)]
+    voters = {scale: features.voters(scale) for scale in (1, COARSE)}
+    ballots = functools.cache(lambda scale: file_strokes(voters[scale], index.lens, index.camera.focal))
     for name, *motion in start:
         if name not in index.names and (name or len(index.names) > 1):
             raise InputError(unknown("model", name, index.names) if name else "name each start's model")
@@ -99,10 +102,9 @@ def refine_poses(
             raise InputError(f"the start {tuple(motion)} puts the model behind the camera, or too near it")
         frame, core = tile.frame, tile.core
         x, y = np.clip(index.camera.project(pose[:, 3]), frame[:2], np.subtract(frame[2:], 1)).astype(int)
-        voters = features.voters(COARSE if index.camera.focal / pose[2, 3] > LARGE else 1)
-        if len(voters) and core.left <= x < core.right and core.top <= y < core.bottom:
-            ballots = file_strokes(voters, index.lens, index.camera.focal)
-            contest = contest_for(solid, index.limits[number], ballots, min_support)
+        scale = COARSE if index.camera.focal / pose[2, 3] > LARGE else 1
+        if len(voters[scale]) and core.left <= x < core.right and core.top <= y < core.bottom:
+            contest = contest_for(solid, index.limits[number], ballots(scale), min_support)
             contest.best["ax"], contest.best["ay"] = x, y
             found.append(finish(contest, _search_around(pose, contest), number + index.first, index.lens))
     return Proposals(join_records(found))

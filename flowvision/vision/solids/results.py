@@ -6,8 +6,8 @@ import numpy as np
 
 from flowvision.engine.values import Array
 from flowvision.vision.solids.index import SolidIndex
-from flowvision.vision.solids.poses import AXES
 from flowvision.vision.solids.verify import CANDIDATE, Fits
+from flowvision.vision.viewpoint.result import POSE_NAMES, rotation_vector_of, vector_per_turn
 
 CONFIRMED = 0.3  # The match of a dash.
 
@@ -21,7 +21,7 @@ class Poses(Fits):
         shown = ("score", "significance", "residual", "x", "y", "ambiguous", "symmetry")
         return {
             "model": self["label"],
-            **dict(zip(AXES, self["motion"].T, strict=True)),
+            **dict(zip(POSE_NAMES, self["motion"].T, strict=True)),
             **{name: self[name] for name in shown},
             **{
                 f"cov{one}{other}": self["covariance"][:, one, other]
@@ -36,10 +36,8 @@ class VisibleEdges(Fits):
     image has `confirmed` or not."""
 
     def columns(self, rows_before: int = 0) -> dict[str, Array]:
-        dashes = self.compact().items
-        assert dashes is not None
-        pose, is_confirmed = np.repeat(np.arange(len(self)), self["count"]), dashes["match"] > CONFIRMED
-        middles = dashes["middle"] + (self["ax"] + 1j * self["ay"])[pose]
+        dashes, pose, middles = self.dashes()
+        is_confirmed = dashes["match"] > CONFIRMED
         # Dashes follow their edge in space, which may run either way in the image.
         starts, ends = middles - dashes["half"], middles + dashes["half"]
         goes_on = (
@@ -60,16 +58,7 @@ class VisibleEdges(Fits):
         }
 
 
-def _vector_per_turn(vector: Array) -> Array:
-    """How a rotation vector follows a small further turn about the camera's axes."""
-    angle, crossing = max(float(np.linalg.norm(vector)), 1e-4), np.cross(np.eye(3), vector)
-    bend = (1 - angle / 2 / np.tan(angle / 2)) / angle**2
-    return np.eye(3) - crossing / 2 + bend * crossing @ crossing  # type: ignore[no-any-return]
-
-
 def poses_of(fits: Fits, is_ambiguous: Array, index: SolidIndex) -> Poses:
-    from scipy.spatial.transform import Rotation
-
     names = np.array(index.names)
     added = [("motion", "f8", 6), ("covariance", "f8", (6, 6)), ("x", "f8"), ("y", "f8"), ("symmetry", "i8")]
     rows = np.zeros(len(fits), [*CANDIDATE.descr, *added, ("ambiguous", "?"), ("label", names.dtype)])
@@ -79,13 +68,13 @@ def poses_of(fits: Fits, is_ambiguous: Array, index: SolidIndex) -> Poses:
         solid = index.solids[row["model"]]
         rotation, shift = row["pose"][:, :3], row["pose"][:, 3]
         arm = rotation @ solid.centre
-        row["motion"] = *Rotation.from_matrix(rotation).as_rotvec(), *(shift * solid.radius - arm)
+        row["motion"] = *rotation_vector_of(rotation), *(shift * solid.radius - arm)
         row["x"], row["y"] = index.camera.project(shift)
         row["symmetry"] = solid.symmetry
         # How the rotation vector and the user's translation follow the unknowns of a step.
         change = np.eye(6)
         change[3:, :3], change[3:, 5] = np.cross(np.eye(3), arm), shift
         change[3:, 3:] *= solid.radius
-        change[:3, :3] = _vector_per_turn(row["motion"][:3])
+        change[:3, :3] = vector_per_turn(row["motion"][:3])
         row["covariance"] = change @ np.linalg.inv(row["information"] + np.eye(6) / np.pi**2) @ change.T
     return Poses(rows, fits.items)

@@ -20,7 +20,7 @@ from flowvision.vision.solids import readings as edges
 from flowvision.vision.solids.contest import Proposals
 from flowvision.vision.solids.index import SolidIndex
 from flowvision.vision.solids.judgement import credible_evidence, judge, match_of
-from flowvision.vision.solids.poses import Limits, allows, eye_of
+from flowvision.vision.solids.poses import Limits, allows, copy_pose, eye_of
 from flowvision.vision.solids.readings import READING, Scene
 from flowvision.vision.solids.sight import look
 from flowvision.vision.solids.wireframe import Wireframe
@@ -45,6 +45,12 @@ class Fits(Table):
 
     def columns(self, rows_before: int = 0) -> dict[str, Array]:
         return {name: self[name] for name in ("model", "score", "significance", "residual")}
+
+    def dashes(self) -> tuple[Array, Array, Array]:
+        """All `DASH`es in the order of the rows, the row of each, and its middle in the image."""
+        dashes, rows = self.compact().items, np.repeat(np.arange(len(self)), self["count"])
+        assert dashes is not None
+        return dashes, rows, dashes["middle"] + (self["ax"] + 1j * self["ay"])[rows]
 
 
 def _level_of(radius: float) -> int:
@@ -147,8 +153,7 @@ def _verify(
     if row.significance >= WORTH_POLISHING:
         finer = sharp.lens[0] / scene.lens[0]
         _polish(sharp, wire, pose, tolerance * finer, zoom / finer, equations, row)
-    for index in range(12):
-        row.pose[index // 4, index % 4] = pose[index // 4, index % 4]
+    copy_pose(pose, row.pose)
     return dashes
 
 

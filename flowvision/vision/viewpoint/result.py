@@ -60,6 +60,14 @@ def _crossing(x: float, y: float, z: float) -> Array:
     return np.array([[0, -z, y], [z, 0, -x], [-y, x, 0]])
 
 
+def vector_per_turn(turn: Array) -> Array:
+    """How a rotation vector follows a small further turn about the camera's axes."""
+    angle, crossing = max(math.hypot(*turn), 1e-6), _crossing(*turn)
+    bend = (1 - angle / 2 / math.tan(angle / 2)) / angle**2
+    change: Array = np.eye(3) - crossing / 2 + bend * crossing @ crossing
+    return change
+
+
 def rotation_vector_of(rotation: Array) -> Array:
     """By way of the quaternion, which stays exact at half a turn. SciPy's takes as long as the whole fit."""
     (xx, xy, xz), (yx, yy, yz), (zx, zy, zz) = rotation.tolist()
@@ -83,10 +91,8 @@ def describe(evidence: Evidence, noise: float, significance: float) -> Viewpoint
     turn = rotation_vector_of(rotation)
 
     # From a small turn about the centre, in the problem's axes, to changes in what is reported.
-    angle, crossing, back = max(math.hypot(*turn), 1e-6), _crossing(*turn), matches.problem.axes.T
-    bend = (1 - angle / 2 / math.tan(angle / 2)) / angle**2
-    change = np.eye(len(is_free))
-    change[:3, :3] = (change[:3, :3] - crossing / 2 + bend * crossing @ crossing) @ back
+    change, back = np.eye(len(is_free)), matches.problem.axes.T
+    change[:3, :3] = vector_per_turn(turn) @ back
     change[3:6, :3], change[3:6, 3:6], change[ZOOM_STEP, ZOOM_STEP] = (
         _crossing(*arm) @ back,
         back,
