@@ -8,8 +8,8 @@ import numpy as np
 from flowvision.engine.boxes import Box
 from flowvision.engine.values import Array
 from flowvision.vision.matching.features import EDGE_FEATURE, place_of
-from flowvision.vision.matching.views import ALLOW, twist
-from flowvision.vision.maths.jit import borrowing, inlined, kernel
+from flowvision.vision.matching.views import ALLOW, COARSE, MOST_POINTS, twist
+from flowvision.vision.maths.jit import borrowing, inlined, kernel, on_stack
 from flowvision.vision.maths.pose import SIMILARITY, Pose, add_line_match, arm_to, normal_at, step_pose
 from flowvision.vision.maths.solver import dot, length, robust_weight
 
@@ -20,9 +20,11 @@ EDGE = np.dtype(
 TURN = 256  # The angles in keys are whole numbers of this many to the turn.
 CAPTURE = 2  # Pixels from an edge within which a model point is drawn to it.
 NUMBER_BITS = 28
-CAPTURE_DIRECTION = math.cos(math.radians(35))
-FIT_DISTANCE = 0.8
-FIT_DIRECTION = math.cos(math.radians(22))
+# How near, in pixels and in direction, an edge must be to count: in the end, and at each step before.
+FIT_DISTANCES = (0.8, 1.0, 1.3, math.inf)
+FIT_DIRECTIONS = tuple(math.cos(math.radians(angle)) for angle in (22, 24, 27, 35))
+CAPTURE_DIRECTION = FIT_DIRECTIONS[-1]
+MOST_MATCHES = MOST_POINTS[COARSE] + 1
 STEPS = 3
 LEAST_SUPPORT = 0.5
 SLANTED_SUPPORT = 0.2  # What a fit with more unknowns gains by accident, as a share of its support.
@@ -95,14 +97,16 @@ def map_edges(features: Array, level: int, frame: Box) -> EdgeMap:
 
 
 @inlined
-def _nearest(scene: EdgeMap, place: complex) -> int:
+def _nearest(scene: EdgeMap, place: complex) -> tuple[bool, Any]:
+    """Whether an edge is near, and its number or else 0. None is near the corner of the map."""
     x, y = (
         np.uint64(math.floor(place.real + 0.5) - scene.left),
         np.uint64(math.floor(place.imag + 0.5) - scene.top),
     )
-    is_inside = x < np.uint64(scene.nearest.shape[1]) and y < np.uint64(scene.nearest.shape[0])
-    word = np.int64(scene.nearest[y, x]) if is_inside else 2**32 - 1
-    return word & (2**NUMBER_BITS - 1) if word >> NUMBER_BITS <= CAPTURE**2 + 1 else -1
+    is_inside = np.uint64((x < np.uint64(scene.nearest.shape[1])) & (y < np.uint64(scene.nearest.shape[0])))
+    word = scene.nearest[y * is_inside, x * is_inside]
+    is_near = word >> NUMBER_BITS <= CAPTURE**2 + 1
+    return is_near, np.uint32((word & (2**NUMBER_BITS - 1)) * is_near)
 
 
 @inlined
@@ -136,49 +140,45 @@ def fit_coarsely(
     scales = view.least_scale * zoom / SCALE_SLACK, view.most_scale * zoom * SCALE_SLACK
     equations = room[: view.unknowns * (view.unknowns + 1)].reshape(view.unknowns, view.unknowns + 1)
     is_similar, is_cut = view.unknowns == SIMILARITY, view.border == ALLOW
-    whole_worth = fitting_worth = 0.0
-    last = STEPS + (not is_similar)
+    arms, distances = on_stack(MOST_MATCHES, np.complex128), on_stack(MOST_MATCHES, np.float64)
+    drawn_to, last = on_stack(MOST_MATCHES, np.uint32), STEPS + (not is_similar)
     for step in range(last + 1):
-        scale, share = length(pose.turn), least * (0.9 if step == 0 else 1.0)
-        facing, radius = pose.turn * (1 / scale), view.radius * scale
-        fitting, counted, spare, total, squares = 0, len(outline), (1 - share) * len(outline), 0.0, 0.0
+        scale, share, to_go = length(pose.turn), least * (0.9 if step == 0 else 1.0), min(last - step, STEPS)
+        facing, radius = pose.turn * (contrast / scale), view.radius * scale
+        reach, direction = FIT_DISTANCES[to_go], FIT_DIRECTIONS[to_go]
+        matches, fitting, counted, whole_worth, fitting_worth = 0, 0, 0, 0.0, 0.0
+        # Whether a point has an edge cannot be foreseen, so nothing here branches on that.
         for point in outline:
             arm = pose.turn * point.place if is_similar else arm_to(pose, point.place)
             place, normal = pose.shift + arm, facing * point.normal
             if step > 0 and not is_similar:
-                normal = normal_at(pose, arm, point.normal)
-            nearest = _nearest(scene, place)
-            edge = scene.edges[max(nearest, 0)]
-            agreement = contrast * dot(normal, edge.normal)
-            is_near = (nearest >= 0) & (agreement >= CAPTURE_DIRECTION)
-            spare -= not is_near
-            if is_cut and not (
+                normal = contrast * normal_at(pose, arm, point.normal)
+            is_near, nearest = _nearest(scene, place)
+            edge = scene.edges[nearest]
+            agreement, distance = dot(normal, edge.normal), dot(edge.place - place, edge.normal) - pose.swell
+            fits = is_near & (agreement >= direction) & (abs(distance) < reach)
+            arms[matches], distances[matches], drawn_to[matches] = arm, distance, nearest
+            matches += is_near & (agreement >= CAPTURE_DIRECTION) if to_go else fits
+            fitting, fitting_worth = fitting + fits, fitting_worth + fits * point.worth
+            if not is_cut or (
                 frame.left <= place.real < frame.right - 1 and frame.top <= place.imag < frame.bottom - 1
             ):
-                counted, spare = counted - 1, spare + share
-            elif step == last:
-                whole_worth += point.worth
-            if spare < 0:
-                equations[:] = 0
-                return failure
-            if not is_near:
-                continue
-            distance = dot(edge.place - place, edge.normal) - pose.swell
-            if step < last:
-                weight = robust_weight(distance, 3.5 - 2 * step / (last - 1))
-                add_line_match(equations, arm * (1 / radius), edge.normal, distance, weight)
-            elif agreement > FIT_DIRECTION and abs(distance) < FIT_DISTANCE:
-                fitting, total, squares = fitting + 1, total + math.sqrt(edge.power), squares + edge.power
-                fitting_worth += point.worth
-        if step < last:
+                counted, whole_worth = counted + 1, whole_worth + point.worth
+        # Stripes can supply all the straight sides of a model.
+        if fitting < share * counted or fitting_worth <= WORTH_SHARE * share * whole_worth:
+            return failure
+        if to_go:
+            for match in range(matches):
+                weight = robust_weight(distances[match], 3.5 - 2 * step / (last - 1))
+                normal = scene.edges[drawn_to[match]].normal
+                add_line_match(equations, arms[match] * (1 / radius), normal, distances[match], weight)
             pose = step_pose(equations, pose, radius, scales, MOST_SWELL * view.size * scale)
             if not length(pose.shift - start) <= MOST_DRIFT:
                 return failure
-    # Stripes can supply all the straight sides of a model.
-    if (
-        fitting_worth <= WORTH_SHARE * least * whole_worth
-        or counted < LEAST_INSIDE * len(outline)
-        or fitting < least * counted
-    ):
+    if counted < LEAST_INSIDE * len(outline):
         return failure
+    total = squares = 0.0
+    for match in range(matches):
+        power = scene.edges[drawn_to[match]].power
+        total, squares = total + math.sqrt(power), squares + power
     return Fit(pose, fitting / counted, total / fitting, total * total / (fitting * squares))

@@ -17,6 +17,7 @@ from flowvision.vision.matching.outline import (
     Outline,
     calibrated,
     inner_points,
+    join_figures,
     measure_drift,
     render,
     spread_out,
@@ -48,6 +49,7 @@ PROBE_SIGMA = 1.3  # About the smoothing of a probe.
 # A level shows a drawn part's detail unless the next finer one shows this many times as much outline.
 LOST_DETAIL, MOST_REFINEMENTS = 1.35, 2
 NEARLY, WHOLLY = 0.9, 0.996  # The shares of an outline that a symmetry must preserve.
+PLAIN_INNER = 96  # Inner points that only measure the clutter.
 NARROW_END = 6.0  # Pixels.
 SLENDER = 0.1  # A model slides if less than this share of its edges faces along it.
 
@@ -110,6 +112,8 @@ class Describer:
         fine, exact = (
             self._traced(each, PROBE_SIGMA) if level else coarse for each in (fine_level, exact_level)
         )
+        if len(fine.points) and not view["pictorial"]:
+            join_figures(fine.points, fine.picture.zoom)
         sets = {FINE: calibrated(fine, MOST_POINTS[FINE]), EXACT: calibrated(exact, MOST_POINTS[EXACT])}
         if min(len(coarse.points), len(sets[FINE])) < FEWEST_POINTS:
             return None
@@ -117,7 +121,9 @@ class Describer:
         sets[EXACT] = join_records([sets[EXACT][: MOST_POINTS[EXACT] - len(sets[ENDS])], sets[ENDS]])
         measure_drift(sets[EXACT], exact.picture)
         picture, half_band = fine.picture, math.log(view["most_scale"] / self.scale)
-        sets[INNER] = inner_points(sets[FINE], picture, MOST_POINTS[INNER])
+        sets[INNER] = inner_points(
+            sets[FINE], picture, MOST_POINTS[INNER] if view["pictorial"] else PLAIN_INNER
+        )
         sets[SPARSE] = spread_out(sets[FINE], np.ones(len(sets[FINE])), MOST_POINTS[SPARSE])
         sets[PARTNERS] = coarse.points[:: len(coarse.points) // MOST_POINTS[PARTNERS] + 1].copy()
         sets[COARSE] = spread_out(coarse.points, coarse.weights, MOST_POINTS[COARSE])

@@ -12,8 +12,8 @@ import numpy as np
 from flowvision.engine.boxes import Box
 from flowvision.engine.values import Array
 from flowvision.vision.matching.coarse import TURN, EdgeMap, angle_of, fit_coarsely
-from flowvision.vision.matching.hashing import Buckets, entries_under, fill_buckets, winner
 from flowvision.vision.matching.hypotheses import HYPOTHESIS, agree, pose_of, record, with_room
+from flowvision.vision.matching.tally import AT_ONCE, FIELDS, set_column, tally
 from flowvision.vision.matching.views import BASES, COARSE, PARTNERS, points_of
 from flowvision.vision.maths.jit import borrowing, inlined, kernel
 from flowvision.vision.maths.pose import PROJECTIVE, similar_pose, zoomed
@@ -34,7 +34,10 @@ PARTNER_CELL, BASIS_CELL = 3, 7
 BLOCK = 5 * BASIS_CELL
 SETTLED_SUPPORT, ROUGHLY = 0.7, 2.5
 EDGE_REACH = FARTHEST + PARTNER_CELL + BASIS_CELL
-VOTE = 8  # In a ballot box.
+MOST_PARTNERS = 255
+# A ballot box is ranked by its votes and head start, in eighths of a vote, and then by being early.
+VOTE, BOX_BITS = 8, 16
+LAST_BOX = 2**BOX_BITS - 1
 FEWEST_VOTES = 4
 LEAST_TURNOUT = 0.2
 
@@ -42,16 +45,16 @@ LEAST_TURNOUT = 0.2
 class EdgeTable(NamedTuple):
     """The views that edge points vote for at one level. Their bases are numbered through, from `first_bases`.
 
-    Adding the length bin of the scene's pair to an entry gives the ballot box of that basis at the scale
-    that the pair implies. A box that has fewer votes to expect gets a head start; else the middle of a
-    repeating pattern would always beat its edge.
+    `entered[key, reverse]` has a bit for each basis. So the keys around a scene's pair hold its vote for
+    each basis at each scale, from the largest down. Such a ballot box gets a head start if it has fewer
+    votes to expect; else the middle of a repeating pattern would always beat its edge.
     """
 
     views: Array
     first_bases: Array
     expected: Array
     head_starts: Array
-    buckets: Buckets
+    entered: Array
     spread: int
 
 
@@ -84,11 +87,9 @@ BASELINES = _baseline_table()
 
 
 @kernel
-def _keys_of_view(bases: Array, partners: Array, zoom: float) -> tuple[Array, Array]:
-    """Every key under which each basis is entered, once, as `key * len(bases) + basis`; and how many
-    partners each basis has within reach."""
-    entries, count = np.empty(len(bases) * min(len(partners) * 12, KEYS), np.int32), 0
-    in_reach, entered = np.zeros(len(bases), np.int64), np.full(KEYS, -1, np.int32)
+def _enter_view(bases: Array, partners: Array, zoom: float, first_basis: int, entered: Array) -> Array:
+    """Enter each basis under the keys of its partners, and count those within reach."""
+    in_reach = np.zeros(len(bases), np.int64)
     normals = np.array([angle_of(partner.normal) for partner in partners])
     for number in range(len(bases)):
         basis_normal = angle_of(bases[number].normal)
@@ -102,38 +103,34 @@ def _keys_of_view(bases: Array, partners: Array, zoom: float) -> tuple[Array, Ar
             longest = min(length_bin(distance + LENGTH_SLACK) + SCALE_SPREAD, STORED_BINS - 1, shortest + 2)
             for basis_play in (-ANGLE_SLACK, ANGLE_SLACK):
                 for partner_play in (-ANGLE_SLACK, ANGLE_SLACK):
-                    basis_bin = angle_bin(basis_normal - baseline + basis_play)
-                    first = first_key(basis_bin, angle_bin(normals[partner] - baseline + partner_play))
-                    for key in range(first + shortest, first + longest + 1):
-                        if entered[key] != number:
-                            entered[key], entries[count] = number, key * len(bases) + number
-                            count += 1
-    return entries[:count].copy(), in_reach
+                    for reverse in range(2):
+                        seen = baseline + reverse * (TURN // 2)
+                        basis_bin = angle_bin(basis_normal - seen + basis_play)
+                        first = first_key(basis_bin, angle_bin(normals[partner] - seen + partner_play))
+                        for key in range(first + shortest, first + longest + 1):
+                            set_column(entered[key, reverse], first_basis + number)
+    return in_reach
 
 
 def edge_table(views: Array, points: Array, members: Array) -> EdgeTable:
     """For some of a library's views, which share a level."""
     widest = math.log((views["most_scale"] / views["scale"]).max(), SCALE_STEP)
     spread = min(math.ceil(widest - 0.3), SCALE_SPREAD)
-    keys, slots, partners, first_bases = [], [], [], [0]
-    for view in views[members]:
+    first_bases = np.cumsum([0, *np.diff(views["spans"][members, BASES])[:, 0]])
+    # The keys beyond the last stay empty, and stand in for absent partners.
+    entered = np.zeros((KEYS + 2 * spread + 1, 2, -(-first_bases[-1] // 64)), np.uint64)
+    steps, expected, head_starts = np.arange(spread, -spread - 1, -1)[:, None], [], []
+    for view, first in zip(views[members], first_bases, strict=False):
         bases, others = (points[slice(*view["spans"][which])] for which in (BASES, PARTNERS))
-        entries, in_reach = _keys_of_view(bases, others, view["scale"] / 2 ** view["level"])
-        key, basis = np.divmod(entries, np.int32(len(bases)))
-        keys.append(key)
-        slots.append((first_bases[-1] + basis) * (2 * spread + 1) + spread + SCALE_SPREAD - key % STORED_BINS)
-        partners.append(in_reach)
-        first_bases.append(first_bases[-1] + len(bases))
-    buckets = fill_buckets(np.concatenate(keys), np.concatenate(slots), KEYS)
-    expected = (
-        np.outer(np.concatenate(partners), SCALE_STEP ** np.arange(-spread, spread + 1)).ravel()
-        / PARTNER_CELL
+        in_reach = _enter_view(bases, others, view["scale"] / 2 ** view["level"], first, entered)
+        expected.append(own := in_reach * SCALE_STEP**steps / PARTNER_CELL)
+        boxes = np.arange(len(bases)) * len(steps) + spread + steps
+        head_starts.append(
+            (VOTE * LEAST_TURNOUT * (own.max() - own)).astype(int) << BOX_BITS | LAST_BOX - boxes
+        )
+    return EdgeTable(
+        members, first_bases, np.hstack(expected), np.hstack(head_starts).astype(np.uint32), entered, spread
     )
-    # Each view's own greatest, so that no shard's other views have a say in the rounding.
-    boxes = np.array(first_bases) * (2 * spread + 1)
-    greatest = np.repeat(np.maximum.reduceat(expected, boxes[:-1]), np.diff(boxes))
-    head_starts = (VOTE * LEAST_TURNOUT * (greatest - expected)).astype(np.uint16)
-    return EdgeTable(members, np.array(first_bases), expected, head_starts, buckets, spread)
 
 
 @kernel
@@ -158,38 +155,39 @@ def _strongest_per_cell(scene: EdgeMap, size: int) -> tuple[Array, Array, int, i
 
 
 @borrowing
-def _cast_votes(
-    basis: Any, cells: tuple[Array, Array, int, int], table: EdgeTable, baselines: Array, ballots: Array
-) -> None:
+def _look_around(
+    basis: Any, cells: tuple[Array, Array, int, int], table: EdgeTable, baselines: Array, starts: Array
+) -> int:
+    """Fill `starts` with where the keys of each partner begin in the table's words, and count them."""
     partners, before, left, top = cells
-    offsets, slots, reach, middle = (
-        table.buckets.offsets,
-        table.buckets.entries,
-        int(FARTHEST),
-        len(baselines) // 2,
-    )
+    reach, middle, per_key, count = int(FARTHEST), len(baselines) // 2, table.entered[0].size, np.uint64(0)
     first_column = max((basis.x - reach) // PARTNER_CELL - left, 0)
     end_column = min((basis.x + reach) // PARTNER_CELL + 1 - left, before.shape[1] - 1)
     first_row = max((basis.y - reach) // PARTNER_CELL - top, 0)
     for row in range(first_row, min((basis.y + reach) // PARTNER_CELL + 1 - top, len(before))):
         for partner in range(np.uint64(before[row, first_column]), np.uint64(before[row, end_column])):
             offset = partners[partner].place - basis.place
-            x, y = (
-                np.uint64(math.floor(2 * offset.real + 0.5) + middle),
-                np.uint64(math.floor(2 * offset.imag + 0.5) + middle),
-            )
-            if max(x, y) >= np.uint64(len(baselines)) or baselines[y, x, 1] < 0:
-                continue
-            length_bin = baselines[y, x, 1]
-            for reverse in range(2):
-                baseline = baselines[y, x, 0] + reverse * (TURN // 2)
-                key = first_key(
-                    angle_bin(basis.angle - baseline), angle_bin(partners[partner].angle - baseline)
-                )
-                key += length_bin + SCALE_SPREAD
-                first, end = entries_under(offsets, key - table.spread, key + table.spread)
-                for slot in range(first, end):
-                    ballots[reverse, np.uint64(slots[slot] + length_bin)] += np.uint16(VOTE)
+            x = min(np.uint64(math.floor(2 * offset.real + 0.5) + middle), np.uint64(2 * middle))
+            y = min(np.uint64(math.floor(2 * offset.imag + 0.5) + middle), np.uint64(2 * middle))
+            baseline, length_bin = baselines[y, x, 0], baselines[y, x, 1]
+            key = first_key(angle_bin(basis.angle - baseline), angle_bin(partners[partner].angle - baseline))
+            starts[count] = (key + length_bin + SCALE_SPREAD - table.spread) * per_key
+            count += np.uint64(length_bin >= 0)
+    for spare in range(AT_ONCE):
+        starts[np.int64(count) + spare] = KEYS * per_key
+    return (np.int64(count) + AT_ONCE - 1) // AT_ONCE * AT_ONCE  # type: ignore[return-value]
+
+
+@inlined
+def _best_box(ballots: Array, head_starts: Array, reverse: int, first: Any, end: Any) -> tuple[int, int]:
+    """The basis, counted from `first`, and the row of the box that ranks highest."""
+    best, scales = np.uint32(0), len(ballots)
+    for row in range(scales):
+        for basis in range(np.uint64(first), np.uint64(end)):
+            votes = np.uint32(np.uint32(ballots[row, reverse, basis]) * np.uint32(VOTE << BOX_BITS))
+            best = max(best, np.uint32(votes + head_starts[row, basis]))
+    box = LAST_BOX - np.int64(best & LAST_BOX)
+    return box // scales, scales - 1 - box % scales  # type: ignore[return-value]
 
 
 @kernel
@@ -204,33 +202,32 @@ def vote_by_edges(
 ) -> Array:
     """`HYPOTHESIS` rows from the bases in and near `core`: for each, at most one per view and contrast."""
     cells, scales, level = _strongest_per_cell(scene, PARTNER_CELL), 2 * table.spread + 1, scene.level
-    ballots = np.zeros((2, table.first_bases[-1] * scales), np.uint16)
+    bits, starts = table.entered.ravel(), np.empty(MOST_PARTNERS + AT_ONCE, np.int64)
+    fields = np.zeros((FIELDS, scales * table.entered[0].size), np.uint64)
+    counts = np.empty(8 * fields.shape[1], np.uint64)
+    ballots = counts.view(np.uint8).reshape(scales, 2, -1)
     found, count, room = np.empty(64, HYPOTHESIS), 0, np.zeros(PROJECTIVE * (PROJECTIVE + 1))
     # The last good pose in each block, which further bases there need not fit again. Blocks are fixed in the
     # image and taken whole, so that no tiling matters.
-    head_starts = table.head_starts
     first_block, side = scene.left // BLOCK, BLOCK << level
     settled = np.zeros((scene.nearest.shape[1] // BLOCK + 2, len(table.views), 2), np.int64)
     for basis in _strongest_per_cell(scene, BASIS_CELL)[0]:
         x, y, left, top = basis.x << level, basis.y << level, basis.x // BLOCK * side, basis.y // BLOCK * side
         if not (core.left - side < left < core.right and core.top - side < top < core.bottom):
             continue
-        for box in range(len(head_starts)):
-            ballots[0, box] = ballots[1, box] = head_starts[box]
-        _cast_votes(basis, cells, table, baselines, ballots)
+        tally(bits, starts[: _look_around(basis, cells, table, baselines, starts)], fields, counts)
         found = with_room(found, count + 2 * len(table.views))
         for member in range(len(table.views)):
             view, first = views[table.views[member]], table.first_bases[member]
             for reverse in range(2):
-                votes, box = winner(ballots[reverse], first * scales, table.first_bases[member + 1] * scales)
-                zoom = SCALE_STEP ** (box % scales - table.spread)
-                expected, votes = (
-                    table.expected[first * scales + box],
-                    (votes - head_starts[first * scales + box]) // VOTE,
+                best, row = _best_box(
+                    ballots, table.head_starts, reverse, first, table.first_bases[member + 1]
                 )
+                expected, votes = table.expected[row, first + best], ballots[row, reverse, first + best]
                 if votes < FEWEST_VOTES + LEAST_TURNOUT * expected:
                     continue
-                contrast, matched = 1 - 2 * reverse, points_of(view, points, BASES)[box // scales]
+                contrast, matched = 1 - 2 * reverse, points_of(view, points, BASES)[best]
+                zoom = SCALE_STEP ** (table.spread - row)
                 turn = basis.normal * matched.normal.conjugate() * (contrast * view.scale * zoom * 0.5**level)
                 start = similar_pose(basis.place - turn * matched.place, turn)
                 block = basis.x // BLOCK - first_block

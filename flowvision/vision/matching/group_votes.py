@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from flowvision.engine.boxes import Box
 from flowvision.engine.tables import join_records
 from flowvision.engine.values import Array
 from flowvision.vision.matching.coarse import LEAST_INSIDE, TURN, EdgeMap, angle_of, fit_coarsely
@@ -21,21 +22,23 @@ from flowvision.vision.maths.pose import PROJECTIVE, similar_pose
 from flowvision.vision.maths.solver import dot, length
 
 VOTERS = MOST_POINTS[SPARSE]
+# Every other voter is asked first. A match may fall so many votes short among those, and the rest are asked.
+HALF, LEEWAY = VOTERS // 2, 2
 # All that a vote needs of a view, in two cache lines: its sparse outline, in 127ths of its radius.
 STENCIL = np.dtype(
     [(name, "i1", VOTERS) for name in ("x", "y", "angle")]
     + [(name, "f4") for name in ("unit", "least_scale", "most_scale", "radius")]
     + [(name, "i8") for name in ("contrast", "is_cut")]
 )
-BALLOT = np.dtype([("votes", "i4"), ("group", "i4"), ("entry", "u4")])
+BALLOT = np.dtype([("votes", "i4"), ("group", "u4"), ("entry", "u4")])
 DIRECTIONS = 32  # The bits of a pixel in a map of edge directions.
-DIRECTION_PLAY = 1.5
-FIXED = 12  # Bits after the point.
+DIRECTION_PLAY, HALF_DIRECTION = 1.5, TURN // (2 * DIRECTIONS)
+APRON = 1024
 SCALE_PLAY = 1.07
 TURNOUT = 0.9  # Of the support that the coarse fit will ask for.
 # A group is entered if its bin holds at most so many of the whole library's, or is among its view's rarest.
-PAIR_CROWD, RAREST_PAIRS = 130, 55
-BEND_CROWD, RAREST_BENDS = 300, 24
+PAIR_CROWD, RAREST_PAIRS = 400, 55
+BEND_CROWD, RAREST_BENDS = 170, 14
 
 
 class GroupTable(NamedTuple):
@@ -85,7 +88,7 @@ def _stencils(views: Array, points: Array) -> Array:
         view, stencil = views[number], stencils[number]
         outline, zoom = points_of(view, points, SPARSE), 0.5**view.check_level
         for voter in range(VOTERS):
-            point = outline[voter * len(outline) // VOTERS]
+            point = outline[(2 * (voter % HALF) + voter // HALF) * len(outline) // VOTERS]
             stencil.x[voter], stencil.y[voter] = (
                 round(point.place.real * 127 / view.radius),
                 round(point.place.imag * 127 / view.radius),
@@ -95,7 +98,7 @@ def _stencils(views: Array, points: Array) -> Array:
             view.least_scale * zoom / SCALE_PLAY,
             view.most_scale * zoom * SCALE_PLAY,
         )
-        stencil.unit, stencil.radius = view.radius / 127 * 2**FIXED, view.radius
+        stencil.unit, stencil.radius = view.radius / 127, view.radius
         stencil.contrast, stencil.is_cut = view.contrast, view.border == ALLOW
     return stencils
 
@@ -118,16 +121,22 @@ def _map_directions(scene: EdgeMap) -> Array:
 
 @inlined
 def _count_votes(
-    directions: Array, width: int, height: int, stencil: Any, x: int, y: int, turn: complex, angle: int
+    directions: Array, scene: EdgeMap, stencil: Any, first: int, shift: complex, turn: complex, angle: int
 ) -> int:
-    """In 32-bit integers, which the compiler takes many at a time. The map's outermost pixels are empty."""
-    cosine, sine, votes = np.int32(turn.real * stencil.unit), np.int32(turn.imag * stencil.unit), np.uint32(0)
-    centre_x, centre_y, zero, point = np.int32(x), np.int32(y), np.int32(0), np.int32(FIXED)
+    """Of half the voters, in 32 bits, which the compiler takes many at a time. The map's outermost pixels
+    are empty."""
+    cosine, sine = np.float32(turn.real) * stencil.unit, np.float32(turn.imag) * stencil.unit
+    # Measured from a pixel above and left of all voters, so that truncation rounds and no tiling matters.
+    left, top = math.floor(shift.real) - APRON, math.floor(shift.imag) - APRON
+    x, y, votes = np.float32(shift.real + 0.5 - left), np.float32(shift.imag + 0.5 - top), np.uint32(0)
+    left_column, top_row, zero = np.int32(left - scene.left), np.int32(top - scene.top), np.int32(0)
+    height, width = scene.nearest.shape
     right, bottom = np.int32(width - 1), np.int32(height - 1)
-    for voter in range(VOTERS):
-        across, down = np.int32(stencil.x[voter]), np.int32(stencil.y[voter])
-        column = min(max(np.int32(np.int32(centre_x + cosine * across - sine * down) >> point), zero), right)
-        row = min(max(np.int32(np.int32(centre_y + sine * across + cosine * down) >> point), zero), bottom)
+    for number in range(HALF):
+        voter = np.uint64(first + number)
+        across, down = np.float32(stencil.x[voter]), np.float32(stencil.y[voter])
+        column = min(max(np.int32(np.int32(x + cosine * across - sine * down) + left_column), zero), right)
+        row = min(max(np.int32(np.int32(y + sine * across + cosine * down) + top_row), zero), bottom)
         bit = np.uint32(np.uint8(stencil.angle[voter] + angle)) >> np.uint32(3)
         votes = np.uint32(votes + (directions[np.uint32(row * width + column)] >> bit & np.uint32(1)))
     return np.int64(votes)  # type: ignore[return-value]
@@ -138,6 +147,14 @@ def _pose_of(group: Any, entry: Any, zoom: float) -> tuple[complex, complex]:
     """The shift and turn that lay a model's group on a scene's, at a level `zoom` times as large."""
     shift = (group.place - group.chord * entry.place + complex(0.5, 0.5)) * zoom - complex(0.5, 0.5)
     return shift, group.chord * entry.per_chord * zoom
+
+
+@inlined
+def _share_inside(frame: Box, centre: complex, radius: float) -> float:
+    """Of an outline that the image border may cut, at a guess."""
+    x, y = centre.real, centre.imag
+    clearance = min(x - frame.left, frame.right - x, y - frame.top, frame.bottom - y)
+    return min(max(0.4 + 0.6 * clearance / radius, LEAST_INSIDE), 1.0)
 
 
 @borrowing
@@ -153,46 +170,36 @@ def _poll(
 ) -> int:
     """Fill `ballots` with the matches of some groups that win at least `least` votes, and count them."""
     offsets, words, entries, stencils, _ = table
-    (height, width), frame, count = scene.nearest.shape, scene.frame, 0
+    count = np.uint64(0)
     for number in range(len(groups)):
-        group, kept = groups[number], np.uint64(0)
-        squared_chord = dot(group.chord, group.chord) * zoom**2
-        # Without a branch, so that the processor fetches many entries at once.
-        for match in range(look_up(offsets, words, group.word, matches)):
-            entry = entries[matches[match]]
-            stencil, squared_scale = (
-                stencils[np.uint32(entry["view"])],
-                squared_chord * dot(entry.per_chord, entry.per_chord),
-            )
-            matches[kept] = matches[match]
-            kept += np.uint64(
-                (squared_scale >= stencil.least_scale**2)
-                & (squared_scale <= stencil.most_scale**2)
-                & (entry.sign * group.sign != -stencil.contrast)
-            )
-        heading = angle_of(group.chord) + TURN // 2 + TURN // (2 * DIRECTIONS) if kept else 0
-        for match in range(kept):
-            entry = entries[matches[match]]
+        for match in matches[: look_up(offsets, words, groups[number].word, matches)]:
+            ballot, count = ballots[count], count + np.uint64(1)
+            ballot.votes, ballot.group, ballot.entry = 0, number, match
+    # Each round keeps some of the ballots, without a branch, so that the processor works on many at once.
+    standing, count = ballots[:count], np.uint64(0)
+    for ballot in standing:
+        group, entry, kept = groups[ballot.group], entries[ballot.entry], ballots[count]
+        stencil = stencils[np.uint32(entry["view"])]
+        squared_scale = dot(group.chord, group.chord) * dot(entry.per_chord, entry.per_chord) * zoom**2
+        kept.group, kept.entry = ballot.group, ballot.entry
+        count += np.uint64(
+            (squared_scale >= stencil.least_scale**2)
+            & (squared_scale <= stencil.most_scale**2)
+            & (entry.sign * group.sign != -stencil.contrast)
+        )
+    for first in range(0, VOTERS, HALF):
+        standing, count = ballots[:count], np.uint64(0)
+        for ballot in standing:
+            group, entry, kept = groups[ballot.group], entries[ballot.entry], ballots[count]
             stencil, needed = stencils[np.uint32(entry["view"])], least
             shift, turn = _pose_of(group, entry, zoom)
-            x, y = (
-                int((shift.real + 0.5) * 2**FIXED) - (scene.left << FIXED),
-                int((shift.imag + 0.5) * 2**FIXED) - (scene.top << FIXED),
-            )
-            angle = heading + entry.angle + (entry.sign != group.sign) * (TURN // 2)
-            votes = _count_votes(directions, width, height, stencil, x, y, turn, angle)
+            angle = group.angle + entry.angle + (entry.sign == group.sign) * (TURN // 2) + HALF_DIRECTION
+            votes = ballot.votes + _count_votes(directions, scene, stencil, first, shift, turn, angle)
             if stencil.is_cut:
-                clearance = min(
-                    shift.real - frame.left,
-                    frame.right - shift.real,
-                    shift.imag - frame.top,
-                    frame.bottom - shift.imag,
-                )
-                needed *= min(max(0.4 + 0.6 * clearance / (stencil.radius * length(turn)), LEAST_INSIDE), 1.0)
-            if votes >= needed:
-                ballot, count = ballots[count], count + 1
-                ballot.votes, ballot.group, ballot.entry = votes, number, matches[match]
-    return count
+                needed *= _share_inside(scene.frame, shift, stencil.radius * length(turn))
+            kept.votes, kept.group, kept.entry = votes, ballot.group, ballot.entry
+            count += np.uint64(votes >= (needed if first else needed / 2 - LEEWAY))
+    return np.int64(count)  # type: ignore[return-value]
 
 
 @kernel

@@ -23,7 +23,15 @@ from flowvision.vision.maths.solver import dot, length
 UNLIKE, ALIKE, BENT = range(3)
 # `sign` changes with the contrast. In a scene, a group is anchored at its first feature.
 SCENE_GROUP = np.dtype(
-    [("place", "c16"), ("chord", "c16"), ("word", "i8"), ("ax", "i4"), ("ay", "i4"), ("sign", "i8")]
+    [
+        ("place", "c16"),
+        ("chord", "c16"),
+        ("word", "i8"),
+        ("ax", "i4"),
+        ("ay", "i4"),
+        ("sign", "i4"),
+        ("angle", "i4"),
+    ]
 )
 # A model's has the reciprocal of its chord with the `angle` of that, and its `place` in chords.
 MODEL_GROUP = np.dtype(
@@ -33,12 +41,13 @@ CORNER = np.dtype(
     [("place", "c16"), ("ax", "i4"), ("ay", "i4"), ("angle", "i4"), ("opening", "i4"), ("strength", "f8")]
 )
 
-NEAREST, FARTHEST = 9.0, 80.0  # Pixels between two corners, at their level.
-# A corner pairs with the nearest of those that are not much fainter: texture then hides no part (Lowe 3.1.4).
-PARTNERS, FAINTEST_PARTNER = 14, 0.5
+NEAREST, FARTHEST = 9.0, 110.0  # Pixels between two corners, at their level.
+# A corner pairs with the nearest of those that are no fainter: texture then hides no part (Lowe 3.1.4), and
+# no pair is looked up twice.
+PARTNERS = 10
 LENGTH_STEP = 0.28 / PLAY  # The play of a length spans a view's band of scales.
 BEND_SCALE_STEP, MOST_BEND_SCALES = 1.14, 3
-BEND_SPACING = 1.8  # Pixels between the starts of a model's bends.
+BEND_SPACING = 3.2  # Pixels between the starts of a model's bends.
 WIDEST_GAP = 5.0  # Pixels between two points of an unbroken outline.
 
 
@@ -153,11 +162,7 @@ def _partners_of(corners: Array, number: int, level: int, partners: Array, dista
         while 0 <= other < len(corners) and (abs(corners[other].ay - basis.ay >> level) - 1) ** 2 <= limit:
             chord = corners[other].place - basis.place
             distance = dot(chord, chord)
-            if (
-                (distance < limit)
-                & (distance >= NEAREST**2)
-                & (corners[other].strength > FAINTEST_PARTNER * basis.strength)
-            ):
+            if (distance < limit) & (distance >= NEAREST**2) & (corners[other].strength >= basis.strength):
                 place = min(count, PARTNERS - 1)
                 while place and distances[place - 1] > distance:
                     partners[place], distances[place], place = (
@@ -205,4 +210,5 @@ def scene_groups(features: Array, level: int, core: Box) -> Array:
                 )
         for group in groups[first:count]:
             group.ax, group.ay, group.place = feature.ax, feature.ay, place_of(feature)
+            group.angle = angle_of(group.chord)
     return groups[:count]

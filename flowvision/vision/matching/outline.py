@@ -28,7 +28,10 @@ from flowvision.vision.pixels.pyramid import Level, as_floats, grey_levels, pyra
 FAINTEST = 0.01
 PADDING = 7
 LONGEST_SPECK = 12  # Edge points.
-STRAIGHT_WORTH = 0.22
+# Lines and arcs are common in images, so an outline is worth most where its curvature changes.
+STRAIGHT_WORTH, CORNER_WORTH, FULL_BEND = 0.22, 0.95, math.radians(19.5)
+ARC_REACH = 7  # Edge points on either side that must bend alike for one to lie on an arc.
+WIDEST_BREAK = 6.0  # Pixels that a contour may lose at a sharp corner.
 HULL_SIDES = 16
 
 
@@ -182,12 +185,13 @@ def _as_outline(
 ) -> tuple[Array, Array]:
     points, weights = np.zeros(len(edges), OUTLINE), np.empty(len(edges))
     directions, counts = np.empty(len(edges), np.int64), np.zeros(12)
+    bends = np.empty(len(edges))
     for number in range(len(chains)):
         start, count = chains[number].start, chains[number].count
         for index in range(start, start + count):
             edge, point = edges[index], points[index]
             contrast = math.sqrt(squared_contrast(edge))
-            point.place, point.contour = (position(edge) - middle) * (1 / zoom), number
+            point.place, point.contour, point.figure = (position(edge) - middle) * (1 / zoom), number, number
             point.normal, weights[index] = (
                 complex(edge.gx, edge.gy) * (1 / contrast),
                 min(contrast / strong, 0.7),
@@ -196,13 +200,35 @@ def _as_outline(
             counts[directions[index]] += 1
         for index in range(start, start + count):
             before, after = points[max(index - 2, start)], points[min(index + 2, start + count - 1)]
-            bend = abs(math.atan2(cross(before.normal, after.normal), dot(before.normal, after.normal)))
-            points[index].worth = min(STRAIGHT_WORTH + bend / math.radians(25), 1.0) / zoom
+            bends[index] = math.atan2(cross(before.normal, after.normal), dot(before.normal, after.normal))
+        for index in range(start, start + count):
+            way, bend = math.copysign(1, bends[index]), abs(bends[index])
+            behind, ahead = (
+                bends[max(index - ARC_REACH, start)],
+                bends[min(index + ARC_REACH, start + count - 1)],
+            )
+            bend -= max(min(way * behind, way * ahead, bend), 0.0)
+            points[index].worth = (STRAIGHT_WORTH + CORNER_WORTH * min(bend / FULL_BEND, 1.0)) / zoom
     # Faint edges are the first to vary. Edges in a rare direction are what stops a model sliding.
     for index in range(len(edges)):
         own = directions[index]
         weights[index] /= math.sqrt(counts[own - 1] + counts[own] + counts[(own + 1) % 12] + len(edges) / 8)
     return points, weights
+
+
+@kernel
+def join_figures(points: Array, zoom: float) -> None:
+    """Give each contour the `figure` of the one that starts nearest to its end."""
+    starts = [0] + [at for at in range(1, len(points)) if points[at].contour != points[at - 1].contour]
+    for start in starts:
+        last, nearest, gap = points[start - 1], start - 1, WIDEST_BREAK / zoom
+        for other in starts:
+            if length(points[other].place - last.place) < gap:
+                nearest, gap = other, length(points[other].place - last.place)
+        joined, kept = last.figure, points[nearest].figure
+        for point in points:
+            if point.figure == joined:
+                point.figure = kept
 
 
 def spread_out(points: Array, weights: Array, most: int) -> Array:

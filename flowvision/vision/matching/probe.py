@@ -13,8 +13,8 @@ from flowvision.vision.pixels.pyramid import Level
 
 # A place on a model's outline, relative to its centre and in its view's pixels. `strength` is what a
 # probe reads there in the template itself. `worth` is the length of outline that it stands for, in which
-# a straight stretch counts for less: those are common in images. `drift` is how far a blur of one pixel
-# moves it. Only inner points have a `grey`.
+# lines and arcs count for less. `drift` is how far a blur of one pixel
+# moves it. Only inner points have a `grey`. Contours that continue each other are of one `figure`.
 OUTLINE = np.dtype(
     [
         ("place", "c8"),
@@ -23,7 +23,8 @@ OUTLINE = np.dtype(
         ("worth", "f4"),
         ("grey", "f4"),
         ("drift", "f4"),
-        ("contour", "i4"),
+        ("contour", "i2"),
+        ("figure", "i2"),
     ]
 )
 # The edge that a probe found: how far along the normal, how steep, and the tangent of its angle to the

@@ -28,7 +28,7 @@ BORDERS = EXCLUDE, PENALISE, ALLOW = range(3)
 # symmetric model is turned, and keyed points the same for its finest detail. Ends show how far a slender
 # model has slid. Inner points lie between the edges.
 BASES, PARTNERS, COARSE, SPARSE, FINE, EXACT, TELLTALE, KEYED, ENDS, INNER = range(10)
-MOST_POINTS = (160, 1024, 48, 32, 256, 512, 16, 16, 16, 96)
+MOST_POINTS = (160, 1024, 48, 32, 256, 512, 16, 16, 16, 256)
 
 VIEW = np.dtype(
     [

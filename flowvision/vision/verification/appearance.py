@@ -7,9 +7,9 @@ import numpy as np
 
 from flowvision.engine.values import Array
 from flowvision.vision.matching.probe import patch_at
-from flowvision.vision.maths.jit import borrowing, kernel
+from flowvision.vision.maths.jit import kernel
 from flowvision.vision.maths.pose import Pose, arm_to, zoomed
-from flowvision.vision.maths.solver import length
+from flowvision.vision.maths.solver import add_equation, length, solve_damped
 from flowvision.vision.verification import fit
 
 CLUTTER_SLOPE = 0.4  # Of the part's own edges.
@@ -17,9 +17,8 @@ FEWEST_GREYS = 12
 # Greys that correlate above this make up for part of a score's shortfall.
 ALIKE, MOST_CREDIT = 0.8, 0.3
 # Below this they cost, in proportion to that shortfall too: light alone may change a whole part's greys.
-UNALIKE, COST, MOST_COST = 0.9, 14.0, 1.6
-# What leaving out the worst third gains a true match, and what it gains by accident.
-LIFT, LUCK = 0.05, 0.03
+UNALIKE, COST, MOST_COST = 0.95, 20.0, 1.6
+LUCK = 0.02  # What leaving out the worst third gains by accident.
 GREY_AREA, MOST_GREYS = 120.0, 32.0  # The square pixels to an independent grey, and the most of those.
 MOST_ALIKE = 0.98  # The highest correlation that is believed.
 # Discs that hide about a third of a model, as centre and radius in its own radius: inside it, and at its
@@ -30,19 +29,21 @@ HIDING = np.array(
 )
 
 
-@borrowing
+@kernel
 def _correlation(inner: Array, greys: Array, hidden: complex, radius: float) -> float:
-    """Of the model's greys with the image's, over the points outside a disc."""
-    count = own = seen = own_squares = seen_squares = products = 0.0
+    """Of the model's greys with the image's, over the points outside a disc. A ramp of light is taken from
+    both."""
+    sums = np.zeros((5, 6))
     for index in range(len(inner)):
-        one, other = np.float64(inner[index].grey), greys[index]
-        if other == other and length(inner[index].place - hidden) >= radius:
-            count, own, seen, products = count + 1, own + one, seen + other, products + one * other
-            own_squares, seen_squares = own_squares + one * one, seen_squares + other * other
-    if count < FEWEST_GREYS:
+        place, own, seen = np.complex128(inner[index].place), np.float64(inner[index].grey), greys[index]
+        if seen == seen and length(place - hidden) >= radius:
+            add_equation(sums, (1.0, place.real, place.imag, own, seen, 0.0), 1.0)
+    if sums[0, 0] < FEWEST_GREYS:
         return ALIKE
-    spreads = (count * own_squares - own * own) * (count * seen_squares - seen * seen)
-    return (count * products - own * seen) / math.sqrt(max(spreads, 1e-9))
+    # Elimination leaves in each row what the terms before it do not explain.
+    solve_damped(sums, 1e-6)
+    own_squares, products, unexplained = sums[3, 3], sums[3, 4], sums[4, 4]
+    return products / math.sqrt(max(products**2 + own_squares * unexplained, 1e-9))
 
 
 @kernel
@@ -60,9 +61,8 @@ def weigh_appearance(scene: fit.Scene, inner: Array, view: Any, pose: Pose, gain
             blanks, cluttered = blanks + 1, cluttered + (slope > CLUTTER_SLOPE * gain * point.strength)
     row.clutter = cluttered / max(blanks, 1)
     if view.pictorial and len(inner) >= FEWEST_GREYS:
-        whole = _correlation(inner, greys, 0j, 0.0)
-        best = whole + LIFT
-        for disc in HIDING if best < UNALIKE else HIDING[:0]:
+        best = whole = _correlation(inner, greys, 0j, 0.0)
+        for disc in HIDING if whole < UNALIKE else HIDING[:0]:
             best = max(
                 best, _correlation(inner, greys, disc[0] * view.radius, disc[1].real * view.radius) - LUCK
             )

@@ -107,15 +107,19 @@ def _mark_veering(readings: Array, points: Array, verdicts: Array, credits: Arra
 
 @kernel
 def _missing_contours(points: Array, credits: Array) -> Array:
-    """1 for the points of a large contour of which nothing shows. Texture alone earns a contour a little
+    """1 for the points of a large figure of which nothing shows. Texture alone earns a figure a little
     credit, so this fades out gradually."""
-    missing, start, total = np.zeros(len(points)), 0, 0.0
-    for end in range(1, len(points) + 1):
-        total += credits[end - 1]
-        if end == len(points) or points[end].contour != points[start].contour:
-            for index in range(start, end if end - start > LARGE_CONTOUR * len(points) else start):
-                missing[index] = min(max(2 - total / (end - start) / MISSING_BELOW, 0.0), 1.0)
-            start, total = end, 0.0
+    missing, figures = np.zeros(len(points)), 1
+    for point in points:
+        figures = max(figures, np.uint16(point.figure) + 1)
+    totals, counts = np.zeros(figures), np.zeros(figures)
+    for index in range(len(points)):
+        totals[np.uint16(points[index].figure)] += credits[index]
+        counts[np.uint16(points[index].figure)] += 1
+    for index in range(len(points)):
+        own = np.uint16(points[index].figure)
+        if counts[own] > LARGE_CONTOUR * len(points):
+            missing[index] = min(max(2 - totals[own] / counts[own] / MISSING_BELOW, 0.0), 1.0)
     return missing
 
 
