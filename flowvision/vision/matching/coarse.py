@@ -26,6 +26,7 @@ FIT_DIRECTIONS = tuple(math.cos(math.radians(angle)) for angle in (22, 24, 27, 3
 CAPTURE_DIRECTION = FIT_DIRECTIONS[-1]
 MOST_MATCHES = MOST_POINTS[COARSE] + 1
 STEPS = 3
+LEEWAY = 2.5  # The points by which a quarter of an outline, or several, may fall short.
 LEAST_SUPPORT = 0.5
 SLANTED_SUPPORT = 0.2  # What a fit with more unknowns gains by accident, as a share of its support.
 WORTH_SHARE = 0.7  # Of the least support.
@@ -147,23 +148,30 @@ def fit_coarsely(
         facing, radius = pose.turn * (contrast / scale), view.radius * scale
         reach, direction = FIT_DISTANCES[to_go], FIT_DIRECTIONS[to_go]
         matches, fitting, counted, whole_worth, fitting_worth = 0, 0, 0, 0.0, 0.0
-        # Whether a point has an edge cannot be foreseen, so nothing here branches on that.
-        for point in outline:
-            arm = pose.turn * point.place if is_similar else arm_to(pose, point.place)
-            place, normal = pose.shift + arm, facing * point.normal
-            if step > 0 and not is_similar:
-                normal = contrast * normal_at(pose, arm, point.normal)
-            is_near, nearest = _nearest(scene, place)
-            edge = scene.edges[nearest]
-            agreement, distance = dot(normal, edge.normal), dot(edge.place - place, edge.normal) - pose.swell
-            fits = is_near & (agreement >= direction) & (abs(distance) < reach)
-            arms[matches], distances[matches], drawn_to[matches] = arm, distance, nearest
-            matches += is_near & (agreement >= CAPTURE_DIRECTION) if to_go else fits
-            fitting, fitting_worth = fitting + fits, fitting_worth + fits * point.worth
-            if not is_cut or (
-                frame.left <= place.real < frame.right - 1 and frame.top <= place.imag < frame.bottom - 1
-            ):
-                counted, whole_worth = counted + 1, whole_worth + point.worth
+        # Whether a point has an edge cannot be foreseen, so the inner loop does not branch on that.
+        for first in (0, 2, 1, 3):
+            for index in range(first, len(outline), 4):
+                point = outline[np.uint64(index)]
+                arm = pose.turn * point.place if is_similar else arm_to(pose, point.place)
+                place, normal = pose.shift + arm, facing * point.normal
+                if step > 0 and not is_similar:
+                    normal = contrast * normal_at(pose, arm, point.normal)
+                is_near, nearest = _nearest(scene, place)
+                edge = scene.edges[nearest]
+                agreement, distance = (
+                    dot(normal, edge.normal),
+                    dot(edge.place - place, edge.normal) - pose.swell,
+                )
+                fits = is_near & (agreement >= direction) & (abs(distance) < reach)
+                arms[matches], distances[matches], drawn_to[matches] = arm, distance, nearest
+                matches += is_near & (agreement >= CAPTURE_DIRECTION) if to_go else fits
+                fitting, fitting_worth = fitting + fits, fitting_worth + fits * point.worth
+                if not is_cut or (
+                    frame.left <= place.real < frame.right - 1 and frame.top <= place.imag < frame.bottom - 1
+                ):
+                    counted, whole_worth = counted + 1, whole_worth + point.worth
+            if fitting < share * counted - LEEWAY:
+                return failure
         # Stripes can supply all the straight sides of a model.
         if fitting < share * counted or fitting_worth <= WORTH_SHARE * share * whole_worth:
             return failure

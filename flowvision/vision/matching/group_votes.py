@@ -39,6 +39,7 @@ TURNOUT = 0.9  # Of the support that the coarse fit will ask for.
 # A group is entered if its bin holds at most so many of the whole library's, or is among its view's rarest.
 PAIR_CROWD, RAREST_PAIRS = 400, 55
 BEND_CROWD, RAREST_BENDS = 170, 14
+FEW_GROUPS = 12_000  # So few of a kind are all entered.
 
 
 class GroupTable(NamedTuple):
@@ -56,7 +57,7 @@ def _rare(listed: tuple[Array, Array], crowd: float, rarest: int, is_own: Array)
     words, groups = listed
     keys, owners = keys_of(words), groups["view"]
     crowds = np.bincount(keys)[keys]
-    is_rare = crowds <= crowd
+    is_rare = (crowds <= crowd) | (len(keys) <= FEW_GROUPS)
     if not is_rare.all():
         order = np.argsort((owners.astype(np.int64) << 32) + crowds, kind="stable")
         is_rare[order[np.arange(len(order)) - np.searchsorted(owners, owners) < rarest]] = True

@@ -13,7 +13,7 @@ from flowvision.engine.values import Array
 from flowvision.vision.matching.probe import MATCH_DISTANCE
 from flowvision.vision.matching.views import ALLOW
 from flowvision.vision.maths.jit import kernel
-from flowvision.vision.maths.pose import SIMILARITY, Pose
+from flowvision.vision.maths.pose import AFFINE, PROJECTIVE, Pose
 from flowvision.vision.maths.significance import log_chance_of_hits, significance
 from flowvision.vision.maths.solver import length
 from flowvision.vision.verification import fit
@@ -25,7 +25,9 @@ LEAST_CHANCE = 0.1  # Of an edge near a point. Images hold shapes, even where th
 BESIDE, BESIDE_POINTS = 6.0, 48
 OWN_EDGES = 0.05  # About this share of the probes beside an outline meet the object's other edges.
 SWELL_COST = 5.0
-SLANT_POSES = 40  # The cost of each further unknown, which a fit spends on making an accident look good.
+# The cost of each class's further unknowns, which a fit spends on making an accident look good. Under
+# perspective, any four sides fit any other four.
+AFFINE_POSES, PROJECTIVE_POSES = 60.0, 5e4
 
 
 @kernel
@@ -93,6 +95,7 @@ def significance_of(
     angles = max(2 * view.play * steps / view.symmetry, 1.0)
     scales = 1 + math.log(view.most_scale / view.least_scale) * steps
     shifts = max(places / (MATCH_DISTANCE * 2**scene.level) ** 2, 1.0)
-    return significance(
-        log_chance, 2 * shifts * angles * scales * SLANT_POSES ** ((view.unknowns - SIMILARITY) / 2)
+    slants = (
+        PROJECTIVE_POSES if view.unknowns == PROJECTIVE else AFFINE_POSES if view.unknowns == AFFINE else 1.0
     )
+    return significance(log_chance, 2 * shifts * angles * scales * slants)
