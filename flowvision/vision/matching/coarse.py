@@ -26,6 +26,9 @@ FIT_DIRECTIONS = tuple(math.cos(math.radians(angle)) for angle in (22, 24, 27, 3
 CAPTURE_DIRECTION = FIT_DIRECTIONS[-1]
 MOST_MATCHES = MOST_POINTS[COARSE] + 1
 STEPS = 3
+# A part may be lighter than its ground on one side and darker on the other. Edges of the other contrast count
+# for this much, beyond the share of an outline that has them by accident.
+OPPOSED_SHARE, OPPOSED_BY_ACCIDENT = 0.7, 0.1
 LEEWAY = 2.5  # The points by which a quarter of an outline, or several, may fall short.
 LEAST_SUPPORT = 0.5
 SLANTED_SUPPORT = 0.2  # What a fit with more unknowns gains by accident, as a share of its support.
@@ -118,6 +121,49 @@ def _is_allowed(view: Any, pose: Pose, contrast: int) -> bool:
     return bool(abs(twist(phase - view.phase, view.turns)) <= view.play + ANGLE_SLACK)
 
 
+@inlined
+def _is_inside(frame: Box, place: complex) -> bool:
+    return frame.left <= place.real < frame.right - 1 and frame.top <= place.imag < frame.bottom - 1
+
+
+@inlined
+def _match(
+    scene: EdgeMap, outline: Array, view: Any, pose: Pose, contrast: int, to_go: int, least: float, found: Any
+) -> tuple[float, int]:
+    """The support of a pose that has some steps `to_go`, or 0 if it is below `least`. Fills and counts
+    `found`: each point's arm, edge and distance; in the end, only of those that fit."""
+    (arms, edges, distances), count = found, 0
+    reach, direction = FIT_DISTANCES[min(to_go, STEPS)], FIT_DIRECTIONS[min(to_go, STEPS)]
+    is_similar, facing = pose.shear == 0 and pose.tilt == 0, pose.turn * (contrast / length(pose.turn))
+    opposed_share = 0.0 if view.pictorial or view.contrast else OPPOSED_SHARE
+    fitting, opposed, counted, whole_worth, fitting_worth = 0, 0, 0, 0.0, 0.0
+    for quarter in (0, 2, 1, 3):
+        # Whether a point has an edge cannot be foreseen, so nothing here branches on that.
+        for index in range(quarter, len(outline), 4):
+            point = outline[np.uint64(index)]
+            arm = pose.turn * point.place if is_similar else arm_to(pose, point.place)
+            normal = facing * point.normal if is_similar else contrast * normal_at(pose, arm, point.normal)
+            is_near, nearest = _nearest(scene, pose.shift + arm)
+            edge = scene.edges[nearest]
+            distance = dot(edge.place - (pose.shift + arm), edge.normal) - pose.swell
+            agreement, is_close = dot(normal, edge.normal), is_near & (abs(distance) < reach)
+            fits = is_close & (agreement >= direction)
+            arms[count], edges[count], distances[count] = arm, nearest, distance
+            count += is_near & (agreement >= CAPTURE_DIRECTION) if to_go else fits
+            fitting, fitting_worth = fitting + fits, fitting_worth + fits * point.worth
+            opposed += is_close & (-agreement >= direction)
+            if view.border != ALLOW or _is_inside(scene.frame, pose.shift + arm):
+                counted, whole_worth = counted + 1, whole_worth + point.worth
+        if fitting + opposed_share * opposed < least * counted - LEEWAY:
+            return 0.0, 0
+    support = fitting + min(opposed_share * max(opposed - OPPOSED_BY_ACCIDENT * counted, 0), fitting / 2)
+    # Stripes can supply all the straight sides of a model.
+    is_plain = fitting_worth * support <= WORTH_SHARE * least * whole_worth * fitting
+    if is_plain or support < least * counted or counted < LEAST_INSIDE * len(outline):
+        return 0.0, 0
+    return support / counted, count
+
+
 @borrowing
 def fit_coarsely(
     scene: EdgeMap,
@@ -137,56 +183,28 @@ def fit_coarsely(
     least += SLANTED_SUPPORT * (view.unknowns > SIMILARITY) * least
     if not _is_allowed(view, pose, contrast):
         return failure
-    zoom, start, frame = 0.5**scene.level, pose.shift, scene.frame
+    zoom, start, last = 0.5**scene.level, pose.shift, STEPS + (view.unknowns > SIMILARITY)
     scales = view.least_scale * zoom / SCALE_SLACK, view.most_scale * zoom * SCALE_SLACK
     equations = room[: view.unknowns * (view.unknowns + 1)].reshape(view.unknowns, view.unknowns + 1)
-    is_similar, is_cut = view.unknowns == SIMILARITY, view.border == ALLOW
-    arms, distances = on_stack(MOST_MATCHES, np.complex128), on_stack(MOST_MATCHES, np.float64)
-    drawn_to, last = on_stack(MOST_MATCHES, np.uint32), STEPS + (not is_similar)
+    arms, edges = on_stack(MOST_MATCHES, np.complex128), on_stack(MOST_MATCHES, np.uint32)
+    distances = on_stack(MOST_MATCHES, np.float64)
     for step in range(last + 1):
-        scale, share, to_go = length(pose.turn), least * (0.9 if step == 0 else 1.0), min(last - step, STEPS)
-        facing, radius = pose.turn * (contrast / scale), view.radius * scale
-        reach, direction = FIT_DISTANCES[to_go], FIT_DIRECTIONS[to_go]
-        matches, fitting, counted, whole_worth, fitting_worth = 0, 0, 0, 0.0, 0.0
-        # Whether a point has an edge cannot be foreseen, so the inner loop does not branch on that.
-        for first in (0, 2, 1, 3):
-            for index in range(first, len(outline), 4):
-                point = outline[np.uint64(index)]
-                arm = pose.turn * point.place if is_similar else arm_to(pose, point.place)
-                place, normal = pose.shift + arm, facing * point.normal
-                if step > 0 and not is_similar:
-                    normal = contrast * normal_at(pose, arm, point.normal)
-                is_near, nearest = _nearest(scene, place)
-                edge = scene.edges[nearest]
-                agreement, distance = (
-                    dot(normal, edge.normal),
-                    dot(edge.place - place, edge.normal) - pose.swell,
-                )
-                fits = is_near & (agreement >= direction) & (abs(distance) < reach)
-                arms[matches], distances[matches], drawn_to[matches] = arm, distance, nearest
-                matches += is_near & (agreement >= CAPTURE_DIRECTION) if to_go else fits
-                fitting, fitting_worth = fitting + fits, fitting_worth + fits * point.worth
-                if not is_cut or (
-                    frame.left <= place.real < frame.right - 1 and frame.top <= place.imag < frame.bottom - 1
-                ):
-                    counted, whole_worth = counted + 1, whole_worth + point.worth
-            if fitting < share * counted - LEEWAY:
-                return failure
-        # Stripes can supply all the straight sides of a model.
-        if fitting < share * counted or fitting_worth <= WORTH_SHARE * share * whole_worth:
+        needed, scale = least * (0.9 if step == 0 else 1.0), length(pose.turn)
+        support, count = _match(
+            scene, outline, view, pose, contrast, last - step, needed, (arms, edges, distances)
+        )
+        if not support:
             return failure
-        if to_go:
-            for match in range(matches):
-                weight = robust_weight(distances[match], 3.5 - 2 * step / (last - 1))
-                normal = scene.edges[drawn_to[match]].normal
+        if step < last:
+            radius, limit = view.radius * scale, 3.5 - 2 * step / (last - 1)
+            for match in range(count):
+                normal, weight = scene.edges[edges[match]].normal, robust_weight(distances[match], limit)
                 add_line_match(equations, arms[match] * (1 / radius), normal, distances[match], weight)
             pose = step_pose(equations, pose, radius, scales, MOST_SWELL * view.size * scale)
             if not length(pose.shift - start) <= MOST_DRIFT:
                 return failure
-    if counted < LEAST_INSIDE * len(outline):
-        return failure
     total = squares = 0.0
-    for match in range(matches):
-        power = scene.edges[drawn_to[match]].power
+    for match in range(count):
+        power = scene.edges[edges[match]].power
         total, squares = total + math.sqrt(power), squares + power
-    return Fit(pose, fitting / counted, total / fitting, total * total / (fitting * squares))
+    return Fit(pose, support, total / count, total * total / (count * squares))

@@ -22,7 +22,7 @@ from flowvision.vision.maths.pose import PROJECTIVE, similar_pose
 from flowvision.vision.maths.solver import dot, length
 
 VOTERS = MOST_POINTS[SPARSE]
-# Every other voter is asked first. A match may fall so many votes short among those, and the rest are asked.
+# Every other voter is asked first; the rest only if those leave a match at most so many votes short.
 HALF, LEEWAY = VOTERS // 2, 2
 # All that a vote needs of a view, in two cache lines: its sparse outline, in 127ths of its radius.
 STENCIL = np.dtype(
@@ -33,12 +33,12 @@ STENCIL = np.dtype(
 BALLOT = np.dtype([("votes", "i4"), ("group", "u4"), ("entry", "u4")])
 DIRECTIONS = 32  # The bits of a pixel in a map of edge directions.
 DIRECTION_PLAY, HALF_DIRECTION = 1.5, TURN // (2 * DIRECTIONS)
-APRON = 1024
+APRON = 1024  # Pixels: more than a stencil spans.
 SCALE_PLAY = 1.07
-TURNOUT = 0.9  # Of the support that the coarse fit will ask for.
+TURNOUT = 0.83  # Of the support that the coarse fit will ask for.
 # A group is entered if its bin holds at most so many of the whole library's, or is among its view's rarest.
 PAIR_CROWD, RAREST_PAIRS = 400, 55
-BEND_CROWD, RAREST_BENDS = 170, 14
+BEND_CROWD, RAREST_BENDS = 280, 14
 FEW_GROUPS = 12_000  # So few of a kind are all entered.
 
 

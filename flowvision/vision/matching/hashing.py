@@ -1,4 +1,4 @@
-"""The hash table that every kind of basis is entered in (Deguchi 8.3.3)."""
+"""The hash table that groups and point patterns are entered in (Deguchi 8.3.3)."""
 
 from typing import NamedTuple
 

@@ -23,7 +23,7 @@ from flowvision.vision.maths.pose import SIMILARITY
 # views that groups do not find in the self-test.
 FEW_MODELS, FEW_VIEWS = 2, 6
 # Bends serve the models that have the fewest good pairs of corners, and all that have hardly any.
-BENT_MODELS = 400
+BENT_MODELS = 500
 # The views that fill a shard.
 EDGE_VIEWS_PER_SHARD, CORNER_VIEWS_PER_SHARD = 128, 50_000
 

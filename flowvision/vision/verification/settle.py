@@ -15,6 +15,7 @@ from flowvision.vision.maths.pose import SIMILARITY, Pose, spun
 from flowvision.vision.maths.solver import length
 from flowvision.vision.verification import fit
 from flowvision.vision.verification.chance import LEAST_CHANCE, significance_of
+from flowvision.vision.verification.reversals import with_reversals
 
 QUICK_POINTS = 48
 REACHES = (6, 5, 5, 4, 2)  # Of the first steps. A similarity needs only the last three.
@@ -102,11 +103,12 @@ def settle(
         )
         _, pose = fit.refine(scene, outline, stride, view, pose, 3)
         _, pose = fit.refine(scene, outline, stride, view, pose, 2)
-    elif (
-        share < COMPLETE
-        and significance_of(scene, outline, stride, view, pose, gain, LEAST_CHANCE, places) < HOPELESS
-    ):
-        return False, pose
+    elif share < COMPLETE:
+        seen, cost = with_reversals(scene, outline, stride, view)
+        if cost:
+            _, pose = fit.refine(scene, seen, stride, view, pose, 2)
+        if significance_of(scene, seen, stride, view, pose, gain, LEAST_CHANCE, places) - cost < HOPELESS:
+            return False, pose
     if view.fine_turns > view.symmetry:
         pose = _best_turn(
             sharp, points_of(view, points, KEYED), view, pose, gain, view.fine_turns + 0, view.symmetry + 0

@@ -24,6 +24,7 @@ from flowvision.vision.pixels.pyramid import Level, as_floats, grey_levels, pyra
 from flowvision.vision.verification import fit, measure
 from flowvision.vision.verification.appearance import weigh_appearance
 from flowvision.vision.verification.chance import chance_beside, significance_of
+from flowvision.vision.verification.reversals import with_reversals
 from flowvision.vision.verification.score import MATCHED, TOLERANCE, judge
 from flowvision.vision.verification.settle import settle
 
@@ -130,6 +131,9 @@ def _weigh(
     """Score a settled pose. False if it is no candidate."""
     outline, size = points_of(view, points, FINE), view.size * length(pose.turn)
     fit.read_edges(scene, outline, 1, pose, WIDEST_REACH, 0.0)
+    outline, cost = with_reversals(scene, outline, 1, view)
+    if cost:
+        fit.read_edges(scene, outline, 1, pose, WIDEST_REACH, 0.0)
     inside = 0
     for reading in scene.readings[: len(outline)]:
         inside += reading.seen
@@ -147,5 +151,7 @@ def _weigh(
     from_greys = weigh_appearance(scene, points_of(view, points, INNER), view, pose, gain, row)
     measure.measure_fit(scene, outline, view, pose, row)
     chance = chance_beside(scene, outline, pose, gain)
-    row.significance = from_greys + significance_of(scene, outline, 1, view, pose, gain, chance, places)
+    row.significance = (
+        from_greys - cost + significance_of(scene, outline, 1, view, pose, gain, chance, places)
+    )
     return bool(row.score >= LEAST_SCORE)
