@@ -12,7 +12,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from flowvision.engine.errors import InputError
+from flowvision.engine.values import Array
+from flowvision.vision.maths.spatial import connect
 from flowvision.vision.networks.network import (
     ANY_RELATION,
     ARC_SETTINGS,
@@ -59,9 +63,6 @@ class Arc(NamedTuple):
     is_optional: bool
     is_symmetric: bool
 
-    def fits(self, relation: str, properties: Properties) -> bool:
-        return self.relation in (ANY_RELATION, relation) and meets(properties, self.demanded)
-
 
 def members(bits: int) -> Iterator[int]:
     while bits:
@@ -88,28 +89,40 @@ def check_model(model: Network) -> None:
 
 
 class Scene:
-    """A network with its nodes numbered, and each one's arcs at hand: `(other, is_outgoing, ...)`."""
+    """A network with its nodes numbered, and a link for each way in which each arc holds."""
 
     def __init__(self, network: Network) -> None:
         self.network, self.names = network, list(network.nodes)
-        number = {name: index for index, name in enumerate(self.names)}
-        self.links: list[list[tuple[int, bool, str, Properties]]] = [[] for _ in self.names]
-        for source, relation, target, properties in network.arcs:
-            ends = number[source], number[target]
-            for start, end in [ends, ends[::-1]][: 1 + (relation in network.symmetric)]:
-                self.links[start].append((end, True, relation, properties))
-                self.links[end].append((start, False, relation, properties))
         self.everything = (1 << len(self.names)) - 1
+        self.words, sources, relations, targets = network.numbered_arcs()
+        both_ways = np.flatnonzero(np.isin(self.words, network.symmetric)[relations])
+        self.arcs = np.r_[np.arange(len(sources)), both_ways]
+        self.sources, self.targets = np.r_[sources, targets[both_ways]], np.r_[targets, sources[both_ways]]
+        self.relations = relations[self.arcs]
+
+    def fitting(self, arc: Arc) -> Array:
+        """The links that may stand for a model's arc."""
+        is_named = np.array([arc.relation in (ANY_RELATION, word) for word in self.words], bool)
+        links = np.flatnonzero(is_named[self.relations])
+        return links[self.network.arcs_meeting(self.arcs[links], arc.demanded)]  # type: ignore[no-any-return]
+
+    def ends(self, links: Array, forwards: bool, backwards: bool) -> dict[int, int]:
+        """For each node, those that the links lead to."""
+        ends, sources, targets = defaultdict[int, int](int), self.sources[links], self.targets[links]
+        for starts, stops in [(sources, targets)] * forwards + [(targets, sources)] * backwards:
+            for start, stop in zip(starts.tolist(), stops.tolist(), strict=True):
+                ends[start] |= 1 << stop
+        return ends
 
     def islands(self) -> list[int]:
-        return _islands([sum({1 << link[0] for link in links}) for links in self.links])
+        return _islands(len(self.names), np.stack([self.sources, self.targets], axis=1))
 
 
-def _islands(neighbours: list[int]) -> list[int]:
-    import networkx as nx
-
-    graph = nx.Graph({node: list(members(each)) for node, each in enumerate(neighbours)})
-    return sorted(sum(1 << node for node in island) for island in nx.connected_components(graph))
+def _islands(count: int, pairs: Array) -> list[int]:
+    islands = defaultdict[int, int](int)
+    for node, island in enumerate(connect(count, pairs)[1].tolist()):
+        islands[island] |= 1 << node
+    return sorted(islands.values())
 
 
 class Association:
@@ -140,8 +153,16 @@ class Association:
         for arc in self.arcs:
             self.neighbours[arc.source] |= (not arc.is_optional) << arc.target
             self.neighbours[arc.target] |= (not arc.is_optional) << arc.source
-        self.pieces = _islands(self.neighbours)
+        needed = [arc[:2] for arc in self.arcs if not arc.is_optional]
+        self.pieces = _islands(len(self.names), np.array(needed, int).reshape(-1, 2))
+        self.links = [scene.fitting(arc) for arc in self.arcs]
+        # For each node and each of its arcs: the arc, its other node, and where that may be for each partner.
+        self._leads: list[list[tuple[Arc, int, dict[int, int]]]] = [[] for _ in self.names]
+        for arc, links in zip(self.arcs, self.links, strict=True):
+            self._leads[arc.source].append((arc, arc.target, scene.ends(links, True, arc.is_symmetric)))
+            self._leads[arc.target].append((arc, arc.source, scene.ends(links, arc.is_symmetric, True)))
         self._consequences: dict[tuple[int, int], tuple[list[int], list[tuple[int, int, float]]]] = {}
+        self._strangers: dict[tuple[int, int], dict[int, int]] = {}
 
     def root(self, available: int) -> State:
         return self._state((UNPAIRED,) * len(self.names), tuple(c & available for c in self.candidates), 0)
@@ -198,25 +219,35 @@ class Association:
         """The partners that a pair leaves to each model node; and those that earn each arc's weight."""
         if (node, part) in self._consequences:
             return self._consequences[node, part]
-        allowed, gains, links = [~(1 << part)] * len(self.names), [], self.scene.links[part]
-        allowed[node], explained = 0, defaultdict(set)
-        for arc in self.arcs:
-            if node in (arc.source, arc.target):
-                other, ends = arc.source + arc.target - node, 0
-                for end, is_outgoing, relation, properties in links:
-                    if (arc.is_symmetric or is_outgoing == (node == arc.source)) and arc.fits(
-                        relation, properties
-                    ):
-                        ends |= 1 << end
-                        explained[other].add((end, is_outgoing, relation))
-                        if relation in self.scene.network.symmetric:
-                            explained[other].add((end, not is_outgoing, relation))
-                gains.append((other, ends, arc.weight))
-                allowed[other] &= -1 if arc.is_optional else ends
+        allowed, gains = [~(1 << part)] * len(self.names), []
+        allowed[node] = 0
+        for arc, other, leads in self._leads[node]:
+            gains.append((other, ends := leads.get(part, 0), arc.weight))
+            allowed[other] &= -1 if arc.is_optional else ends
         for other in range(len(allowed)) if self.rules.induced else ():
-            allowed[other] &= ~sum({1 << link[0] for link in links if link[:3] not in explained[other]})
+            allowed[other] &= ~self._unexplained(node, other).get(part, 0)
         self._consequences[node, part] = allowed, gains
         return allowed, gains
+
+    def _unexplained(self, node: int, other: int) -> dict[int, int]:
+        """For each partner of a node, the scene nodes with a relation to it that the other node lacks."""
+        if (node, other) not in self._strangers:
+            scene, found = self.scene, self._strangers.setdefault((node, other), defaultdict(int))
+            ends = zip(scene.sources.tolist(), scene.relations.tolist(), scene.targets.tolist(), strict=True)
+            links, explained = list(ends), set()
+            for arc, fitting in zip(self.arcs, self.links, strict=True):
+                for link in fitting.tolist() if {node, other} == {arc.source, arc.target} else ():
+                    source, relation, target = links[link]
+                    is_mutual = scene.words[relation] in scene.network.symmetric
+                    for is_outgoing in {node == arc.source, (node == arc.source) != arc.is_symmetric}:
+                        own, end = (source, target) if is_outgoing else (target, source)
+                        explained |= {
+                            (own, end, relation, way) for way in (is_outgoing, is_outgoing != is_mutual)
+                        }
+            for source, relation, target in links:
+                for own, end, is_outgoing in ((source, target, True), (target, source, False)):
+                    found[own] |= ((own, end, relation, is_outgoing) not in explained) << end
+        return self._strangers[node, other]
 
     def pairs(self, state: State) -> dict[str, str]:
         named = zip(self.names, state.partners, strict=True)

@@ -14,13 +14,14 @@ import numpy as np
 from flowvision.engine.documents import Document
 from flowvision.engine.errors import InputError, unknown
 from flowvision.engine.places import replacing
-from flowvision.engine.values import Array
+from flowvision.engine.values import Array, Value
 
 FORMAT_VERSION = 1
 ANY_RELATION = ""
 # These say how much a model's node or arc counts. All other properties must be met by the scene's.
 NODE_SETTINGS, ARC_SETTINGS = ("weight", "required"), ("weight", "optional")
 Properties = dict[str, Any]
+Arc = tuple[str, str, str, Properties]
 
 
 class Vocabulary(NamedTuple):
@@ -29,6 +30,37 @@ class Vocabulary(NamedTuple):
     properties: Mapping[str, Sequence[str | bool] | None]
     relations: Sequence[str]
     measures: Sequence[str]
+
+
+class NumberedArcs(NamedTuple):
+    """Each arc's ends as places among the nodes, and its relation as a place among the `words`."""
+
+    words: list[str]
+    sources: Array
+    relations: Array
+    targets: Array
+
+
+@dataclass(frozen=True, eq=False)
+class MeasuredArcs(Value, Sequence[Arc]):
+    """Arcs that all have the same `measures`, held as columns: a page of print has a hundred thousand."""
+
+    names: list[str]
+    words: list[str]
+    sources: Array
+    relations: Array
+    targets: Array
+    measures: Array
+
+    def __len__(self) -> int:
+        return len(self.sources)
+
+    def __getitem__(self, index: Any) -> Any:
+        if isinstance(index, slice):
+            return [self[each] for each in range(len(self))[index]]
+        measures = dict(zip(self.measures.dtype.names or (), self.measures[index].tolist(), strict=True))
+        source, target = self.names[self.sources[index]], self.names[self.targets[index]]
+        return source, self.words[self.relations[index]], target, measures
 
 
 @dataclass(frozen=True, eq=False, init=False)
@@ -40,7 +72,7 @@ class Network(Document):
     """
 
     nodes: dict[str, Properties]
-    arcs: list[tuple[str, str, str, Properties]]
+    arcs: Sequence[Arc]
     symmetric: list[str]
 
     def __init__(
@@ -55,6 +87,13 @@ class Network(Document):
         vars(self).update(
             nodes=named, arcs=[_arc(each, named) for each in arcs], symmetric=sorted(map(str, symmetric))
         )
+
+    @classmethod
+    def measured(cls, nodes: dict[str, Properties], arcs: MeasuredArcs) -> Self:
+        """From what a node has measured, which needs no checks."""
+        network = cls({})
+        vars(network).update(nodes=nodes, arcs=arcs)
+        return network
 
     @classmethod
     def is_one(cls, given: Any) -> bool:
@@ -86,11 +125,38 @@ class Network(Document):
 
     def columns(self) -> dict[str, Array]:
         """A row for each arc, with the places of its ends if the nodes have them."""
-        names = ("source", "relation", "target")
-        columns = {name: np.array([arc[i] for arc in self.arcs], str) for i, name in enumerate(names)}
-        for number, end in enumerate(("source", "target")):
-            columns |= {f"{axis}{number}": self.numbers(axis, columns[end].tolist()) for axis in "xy"}
-        return columns
+        words, sources, relations, targets = self.numbered_arcs()
+        names = np.array(list(self.nodes), str)
+        columns = {
+            "source": names[sources],
+            "relation": np.array(words, str)[relations],
+            "target": names[targets],
+        }
+        x, y = (self.numbers(axis, self.nodes) for axis in "xy")
+        return columns | {"x0": x[sources], "y0": y[sources], "x1": x[targets], "y1": y[targets]}
+
+    def numbered_arcs(self) -> NumberedArcs:
+        if isinstance(arcs := self.arcs, MeasuredArcs):
+            return NumberedArcs(arcs.words, arcs.sources, arcs.relations, arcs.targets)
+        nodes = {name: number for number, name in enumerate(self.nodes)}
+        words = {word: number for number, word in enumerate(dict.fromkeys(arc[1] for arc in arcs))}
+        rows = [(nodes[source], words[relation], nodes[target]) for source, relation, target, _ in arcs]
+        return NumberedArcs(list(words), *np.array(rows, np.int64).reshape(-1, 3).T)
+
+    def arcs_meeting(self, numbers: Array, demanded: Properties) -> Array:
+        """Whether each of these arcs has the demanded properties."""
+        if not isinstance(arcs := self.arcs, MeasuredArcs):
+            return np.array([meets(arcs[each][3], demanded) for each in numbers.tolist()], bool)
+        is_met = np.ones(len(numbers), bool)
+        for key, wanted in demanded.items():
+            if key not in (arcs.measures.dtype.names or ()):
+                return np.zeros(len(numbers), bool)
+            values = arcs.measures[key][numbers]
+            if isinstance(wanted, dict):
+                is_met &= (wanted.get("min", -math.inf) <= values) & (values <= wanted.get("max", math.inf))
+            else:
+                is_met &= np.array([meets({key: each}, {key: wanted}) for each in values.tolist()], bool)
+        return is_met
 
     def numbers(self, key: str, names: Iterable[str]) -> Array:
         """One property of these nodes; NaN where it is no number."""
@@ -176,7 +242,7 @@ def _checked(where: str, properties: Any) -> Properties:
     return {str(key): _plain(f"{where}: {key}", value) for key, value in properties.items()}
 
 
-def _arc(given: Any, nodes: Mapping[str, Any]) -> tuple[str, str, str, Properties]:
+def _arc(given: Any, nodes: Mapping[str, Any]) -> Arc:
     words = given.split() if isinstance(given, str) else [*given] if isinstance(given, Sequence) else []
     properties = words.pop() if words and isinstance(words[-1], Mapping) else {}
     if len(words) not in (2, 3):

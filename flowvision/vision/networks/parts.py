@@ -2,20 +2,23 @@
 
 from __future__ import annotations
 
-from typing import Annotated, Any, Literal
+import math
+from typing import Annotated, Literal
 
 import numpy as np
 
-from flowvision.engine.boxes import Box
+from flowvision.engine.boxes import EVERYWHERE, Box
 from flowvision.engine.node import node, param
 from flowvision.engine.patterns import Gather
 from flowvision.engine.rasters import Image
 from flowvision.engine.tables import ANCHOR, BOUNDS, SPAN, Table, records
 from flowvision.engine.values import Array
 from flowvision.vision.networks.cuts import cut_at_corners
-from flowvision.vision.networks.outlines import each_mask, outline_of
-from flowvision.vision.networks.patches import Zone, patches_of
-from flowvision.vision.networks.shapes import SHAPES, Form, form_of
+from flowvision.vision.networks.masks import MARGIN, crop, each_mask, quantile
+from flowvision.vision.networks.outlines import outline_of
+from flowvision.vision.networks.patches import patches_of, undivided
+from flowvision.vision.networks.polygons import pixels_inside, simplified
+from flowvision.vision.networks.shapes import FORM, SHAPES, form_of
 from flowvision.vision.pixels.ground import Backdrop
 from flowvision.vision.pixels.objects import Objects
 
@@ -24,7 +27,8 @@ Split = Annotated[
     param("Part objects where their grey changes and at concave corners, by grey alone, or not at all"),
 ]
 LEAST_AREA = 30
-MEASURES = (*Form._fields[1:], "grey")
+TOLERANCE = 0.2  # Of an outline, in pixels.
+MEASURES = (*FORM, "grey")
 PART = np.dtype(
     [
         *ANCHOR,
@@ -43,16 +47,13 @@ class Parts(Table):
     def columns(self, rows_before: int = 0) -> dict[str, Array]:
         return {"part": np.arange(1, len(self) + 1) + rows_before, **super().columns()}
 
-    def outlines(self) -> list[Any]:
-        """Shapely polygons."""
-        import shapely
-
+    def corners(self) -> Array:
+        """The items as x + iy. Each part's are a ring."""
         assert self.items is not None
-        corners = np.stack([self.items["x"], self.items["y"]], axis=1)
-        return [shapely.Polygon(corners[row["start"] :][: row["count"]]) for row in self.rows]
+        return self.items["x"] + 1j * self.items["y"]
 
 
-@node(split=Gather(margin=1), ordered=True)
+@node(split=Gather(margin=MARGIN), ordered=True)
 def find_parts(
     objects: Objects,
     image: Image | None = None,
@@ -67,36 +68,44 @@ def find_parts(
     direction of the long axis, `elongation` the `length` over the width, and `grey` the median. A `hole` is
     a part too. A part's outline and `area` take in the parts that lie in it.
     """
-    import shapely
-    from shapely import affinity
-
-    rows, corners, start = [], [np.empty((0, 2))], 0
+    window, frame = _padded(image, ground)
+    rows, rings = [], []
     for anchor, (box, mask) in zip(objects.rows[["ax", "ay"]].tolist(), each_mask(objects), strict=True):
-        pixels, mask = None if image is None else _pixels(image, box, ground), np.pad(mask, 1)
-        undivided = [Zone(Box(0, 0, *mask.shape[::-1]), mask, mask)]
+        pixels = None if window is None else window[box.within(frame)]
         for place, own, whole, is_hole in (
-            undivided if split == "none" else patches_of(mask, pixels, ground, min_area)
+            [undivided(mask)] if split == "none" else patches_of(mask, pixels, ground, min_area)
         ):
-            outline = affinity.translate(outline_of(whole), place.left, place.top)
-            y, x = np.add(np.nonzero(own), [[place.top], [place.left]])
+            outline, left, top = outline_of(whole), box.left + place.left, box.top + place.top
             for piece in cut_at_corners(outline, min_area) if split == "shape" and not is_hole else [outline]:
-                greys = () if pixels is None else pixels[y, x][shapely.contains_xy(piece, x, y)]
-                grey = float(np.median(greys)) if len(greys) else np.nan
-                corners.append(shapely.get_coordinates(piece.simplify(0.2).exterior) + box[:2] - 1)
-                low, high = np.ceil(corners[-1].min(axis=0)), np.floor(corners[-1].max(axis=0)) + 1
-                form = form_of(shapely.Polygon(corners[-1]))
-                rows.append((*anchor, start, len(corners[-1]), *form, grey, is_hole, *low, *high))
-                start += len(corners[-1])
-    x, y = np.concatenate(corners).T
-    return Parts(np.array(rows, PART), records(x=x, y=y))
+                grey = math.nan if pixels is None else _grey_in(piece, own, crop(pixels, place))
+                rings.append(simplified(piece, TOLERANCE) + complex(left, top))
+                rows.append((*anchor, *form_of(rings[-1]), grey, is_hole))
+    return _table_of(np.array(rows, float).reshape(-1, len(MEASURES) + 4), rings)
 
 
-def _pixels(image: Image, box: Box, ground: Backdrop | None) -> Array:
-    """Of the box and a pixel around it. What is invalid, or beyond the image, is ground."""
-    padded = box.grow(1)
-    pixels, crop = (
-        np.full(padded.shape, ground.grey if ground else np.nan),
-        image.crop(padded.clip(image.box)),
-    )
-    np.copyto(pixels[crop.box.within(padded)], crop.pixels, where=True if crop.valid is None else crop.valid)
-    return pixels
+def _grey_in(ring: Array, own: Array, pixels: Array) -> float:
+    left, top, inside = pixels_inside(ring, own)
+    greys = pixels[top : top + inside.shape[0], left : left + inside.shape[1]][inside]
+    return quantile(greys) if len(greys) else math.nan
+
+
+def _padded(image: Image | None, ground: Backdrop | None) -> tuple[Array | None, Box]:
+    """The pixels with a margin, and their box. What is invalid is ground."""
+    if image is None:
+        return None, EVERYWHERE
+    pixels = image.pixels
+    if image.valid is not None:
+        pixels = np.where(image.valid, pixels, ground.grey if ground else np.nan)
+    return np.pad(pixels, MARGIN, "edge"), image.box.grow(MARGIN)
+
+
+def _table_of(measured: Array, rings: list[Array]) -> Parts:
+    rows, corners = np.empty(len(measured), PART), np.concatenate([np.empty(0, complex), *rings])
+    for name, column in zip(("ax", "ay", "shape", *MEASURES, "hole"), measured.T, strict=True):
+        rows[name] = np.take(SHAPES, column.astype(int)) if name == "shape" else column
+    rows["count"] = [len(ring) for ring in rings]
+    rows["start"] = np.cumsum(rows["count"]) - rows["count"]
+    for low, high, along in (("left", "right", corners.real), ("top", "bottom", corners.imag)):
+        rows[low] = np.ceil(np.minimum.reduceat(along, rows["start"]))
+        rows[high] = np.floor(np.maximum.reduceat(along, rows["start"])) + 1
+    return Parts(rows, records(x=corners.real, y=corners.imag))

@@ -4,120 +4,141 @@ from __future__ import annotations
 
 import cmath
 import math
-from typing import Any, NamedTuple
 
 import numpy as np
 
 from flowvision.engine.values import Array
 from flowvision.vision.maths.jit import kernel
-from flowvision.vision.maths.solver import cross
+from flowvision.vision.maths.solver import cross, dot, length
 from flowvision.vision.networks.outlines import resampled
+from flowvision.vision.networks.polygons import area_and_centre, convex_hull, perimeter, shared_area
 
 SHAPES = ("triangle", "rectangle", "quadrilateral", "ellipse", "blob")
+# `length` is a rectangle's that has the same moments, and `angle` that of its long axis.
+FORM = ("area", "x", "y", "length", "elongation", "angle")
 SAMPLES = 96
-SIGNS = np.array([1 + 1j, 1 - 1j, -1 + 1j, -1 - 1j])
-CIRCLE = np.exp(2j * np.pi * np.arange(48) / 48)
+SQUARE = np.array([1 + 1j, -1 + 1j, -1 - 1j, 1 - 1j])
+CIRCLE = np.exp(2j * np.pi * np.arange(32) / 32)
 # The share of a part's area that a shape may miss. A quadrilateral fits all that the simpler shapes do.
-HANDICAPS = {"triangle": 0.0, "rectangle": 0.0, "quadrilateral": 0.05, "ellipse": 0.0}
-WORST_FIT = 0.16
-
-
-class Form(NamedTuple):
-    """`length` is a rectangle's that has the same moments, and `angle` that of its long axis."""
-
-    shape: str
-    area: float
-    x: float
-    y: float
-    length: float
-    elongation: float
-    angle: float
-
-
-def form_of(outline: Any) -> Form:
-    import shapely
-
-    centre = complex(*shapely.get_coordinates(outline.centroid)[0])
-    points = resampled(outline, outline.length / SAMPLES) - centre
-    spreads, axes = np.linalg.eigh(_moments(points))
-    minor, major = np.sqrt(np.maximum(spreads, 1e-6))
-    way = complex(*axes[:, 1])
-    corners = [
-        _fitted_corners(points, 3),
-        _fitted_corners(points, 4),
-        2 * way * (major * CIRCLE.real + 1j * minor * CIRCLE.imag),
-        way * (major * SIGNS.real + 1j * minor * SIGNS.imag),
-    ]
-    paths = shapely.linestrings(
-        (np.concatenate(corners) + centre).view(float).reshape(-1, 2),
-        indices=np.repeat(range(len(corners)), [len(each) for each in corners]),
-    )
-    # A square's moments give no direction, and a burr tilts the least box, so both rectangles are tried.
-    fits = np.append(shapely.convex_hull(paths), shapely.oriented_envelope(outline))
-    triangle, quadrilateral, ellipse, *rectangles = _misfits(fits, outline)
-    named = {
-        "triangle": triangle,
-        "rectangle": min(rectangles),
-        "quadrilateral": quadrilateral,
-        "ellipse": ellipse,
-    }
-    misfits = {name: misfit + HANDICAPS[name] for name, misfit in named.items()} | {"blob": WORST_FIT}
-    angle = (90 - math.degrees(np.angle(way))) % 180 - 90
-    shape = min(misfits, key=misfits.__getitem__)
-    return Form(shape, outline.area, centre.real, centre.imag, math.sqrt(12) * major, major / minor, angle)
-
-
-def _misfits(fits: Array, outline: Any) -> Array:
-    """The share of the outline's area by which each polygon differs from it, once scaled to that area."""
-    import shapely
-
-    misfits, has_area = np.full(len(fits), math.inf), shapely.area(fits) > 0
-    fits = fits[has_area]
-    places, owners = shapely.get_coordinates(fits, return_index=True)
-    centres = shapely.get_coordinates(shapely.centroid(fits))[owners]
-    scales = np.sqrt(outline.area / shapely.area(fits))[owners, None]
-    scaled = shapely.set_coordinates(fits, centres + scales * (places - centres))
-    misfits[has_area] = 2 - 2 * shapely.area(shapely.intersection(scaled, outline)) / outline.area
-    return misfits
-
-
-def _moments(points: Array) -> Array:
-    """The second moments per area of a polygon, about the origin: a sum over a fan of triangles."""
-    onward = np.roll(points, -1)
-    areas = (points.conj() * onward).imag
-    terms = np.stack([points, onward, points + onward]).view(float).reshape(3, -1, 2)
-    return np.einsum("n,kni,knj->ij", areas, terms, terms) / (12 * areas.sum())  # type: ignore[no-any-return]
+WORST_FIT, QUADRILATERAL_HANDICAP = 0.16, 0.05
 
 
 @kernel
-def _fitted_corners(points: Array, count: int) -> Array:
-    """Drop the points that matter least, then fit a line to each side: blur has rounded the corners."""
+def form_of(ring: Array) -> tuple[int, float, float, float, float, float, float]:
+    """The number of its shape, and its `FORM`."""
+    (area, centre), points = area_and_centre(ring), resampled(ring, perimeter(ring) / SAMPLES)
+    major, minor, way = _axes(points, centre)
+    hull = convex_hull(ring)
+    best, least = len(SHAPES) - 1, WORST_FIT
+    # No convex shape comes near a part that leaves so much of its hull empty.
+    if area > 0.5 * area_and_centre(hull)[0]:
+        three, four = _weightiest(points)
+        # A square's moments give no direction, and a burr tilts the least box, so both rectangles are tried.
+        for shape, fit in (
+            (0, convex_hull(_fitted_corners(points, three))),
+            (1, _stretched(SQUARE, major, minor, way, centre)),
+            (1, _least_box(hull)),
+            (2, convex_hull(_fitted_corners(points, four))),
+            (3, _stretched(CIRCLE, major, minor, way, centre)),
+        ):
+            misfit = _misfit(fit, ring, area) + QUADRILATERAL_HANDICAP * (shape == 2)
+            if misfit < least:
+                best, least = shape, misfit
+    angle = (90 - math.degrees(cmath.phase(way))) % 180 - 90
+    return best, area, centre.real, centre.imag, math.sqrt(12) * major, major / minor, angle
+
+
+@kernel
+def _axes(ring: Array, centre: complex) -> tuple[float, float, complex]:
+    """The spread along the long and the short axis, and the long one's way: sums over a fan of triangles."""
+    total, inertia, stretch, start = 0.0, 0.0, 0j, ring[-1] - centre
+    for corner in ring:
+        end = corner - centre
+        area, both = cross(start, end), start + end
+        total, inertia = total + area, inertia + area * (dot(start, start) + dot(end, end) + dot(both, both))
+        stretch, start = stretch + area * (start * start + end * end + both * both), end
+    major, minor = (inertia + length(stretch)) / (24 * total), (inertia - length(stretch)) / (24 * total)
+    return math.sqrt(max(1e-6, major)), math.sqrt(max(1e-6, minor)), cmath.rect(1.0, cmath.phase(stretch) / 2)
+
+
+@kernel
+def _stretched(corners: Array, major: float, minor: float, way: complex, centre: complex) -> Array:
+    ring = np.empty(len(corners), np.complex128)
+    for at in range(len(corners)):
+        ring[at] = centre + way * complex(major * corners[at].real, minor * corners[at].imag)
+    return ring
+
+
+@kernel
+def _least_box(hull: Array) -> Array:
+    least, half, centre, best, start = math.inf, 0j, 0j, 0j, hull[-1]
+    for end in hull:
+        way = (end - start) * (1 / length(end - start))
+        first = last = height = 0.0
+        for corner in hull:
+            first, last = min(first, dot(way, corner - start)), max(last, dot(way, corner - start))
+            height = max(height, cross(way, corner - start))
+        if (last - first) * height < least:
+            least, half, best = (last - first) * height, complex(last - first, height) * 0.5, way
+            centre = start + way * (first + half)
+        start = end
+    return _stretched(SQUARE, half.real, half.imag, best, centre)
+
+
+@kernel
+def _misfit(fit: Array, ring: Array, area: float) -> float:
+    """The share of the ring's area by which a polygon differs from it, once scaled to that area."""
+    own, centre = area_and_centre(fit)
+    if not own > 0:
+        return math.inf
+    for at in range(len(fit)):
+        fit[at] = centre + math.sqrt(area / own) * (fit[at] - centre)
+    return 2 - 2 * shared_area(fit, ring) / area
+
+
+@kernel
+def _weightiest(points: Array) -> tuple[Array, Array]:
+    """The three and the four points that are left if those that matter least are dropped in turn."""
     size = len(points)
-    kept = np.arange(size)
-    for left in range(size, count, -1):
+    kept, areas, four = np.arange(size), np.empty(size), np.empty(4, np.int64)
+
+    def weigh(at: int, left: int) -> None:
+        before, here = points[kept[at - 1 if at else left - 1]], points[kept[at]]
+        areas[at] = cross(here - before, points[kept[at + 1 if at + 1 < left else 0]] - here)
+
+    for at in range(size):
+        weigh(at, size)
+    for left in range(size - 1, 2, -1):
+        for at in range(4):
+            four[at] = kept[at]
         least, dropped = math.inf, 0
-        for at in range(left):
-            before, here = points[kept[at - 1 if at else left - 1]], points[kept[at]]
-            area = cross(here - before, points[kept[at + 1 if at + 1 < left else 0]] - here)
-            if area < least:
-                least, dropped = area, at
-        for at in range(dropped, left - 1):
-            kept[at] = kept[at + 1]
-    middles, ways, corners = (
-        np.empty(count, np.complex128),
-        np.empty(count, np.complex128),
-        np.empty(count, np.complex128),
-    )
+        for at in range(left + 1):
+            if areas[at] < least:
+                least, dropped = areas[at], at
+        for place in range(np.uint64(dropped), np.uint64(left)):
+            kept[place], areas[place] = kept[place + np.uint64(1)], areas[place + np.uint64(1)]
+        for at in (dropped - 1 if dropped else left - 1, dropped if dropped < left else 0):
+            weigh(at, left)
+    return kept[:3], four
+
+
+@kernel
+def _fitted_corners(points: Array, kept: Array) -> Array:
+    """Fit a line to each side between the kept points: blur has rounded the corners."""
+    size, count = len(points), len(kept)
+    middles, ways = np.empty(count, np.complex128), np.empty(count, np.complex128)
     for side in range(count):
         start, stop = kept[side], kept[side + 1] if side + 1 < count else kept[0] + size
         trim, total, squares = (stop - start) // 6, 0j, 0j
-        own = range(start + trim, stop + 1 - trim)
-        for at in own:
-            total += points[at % size]
-        middles[side] = total / len(own)
-        for at in own:
-            squares += (points[at % size] - middles[side]) ** 2
-        ways[side] = cmath.rect(1.0, cmath.phase(squares) / 2)
+        for at in range(start + trim, stop + 1 - trim):
+            offset = points[at if at < size else at - size] - points[start]
+            total, squares = total + offset, squares + offset * offset
+        mean = total * (1 / (stop + 1 - start - 2 * trim))
+        middles[side], ways[side] = (
+            points[start] + mean,
+            cmath.rect(1.0, cmath.phase(squares - mean * total) / 2),
+        )
+    corners = np.empty(count, np.complex128)
     for side in range(count):
         sine = cross(ways[side], ways[side - 1])
         if abs(sine) < 0.02:

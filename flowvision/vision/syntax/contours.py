@@ -12,7 +12,9 @@ import math
 import numpy as np
 
 from flowvision.engine.values import Array
+from flowvision.vision.networks.masks import label
 from flowvision.vision.networks.outlines import breadth_of, outline_of, resampled, turns_of
+from flowvision.vision.networks.polygons import perimeter
 
 TIP, SIDE, NOTCH, DENT, BULGE = ALPHABET = "abcde"
 STEPS = 12  # Samples in a breadth.
@@ -28,8 +30,8 @@ def contour_string(mask: Array) -> str:
     """The object's outer outline, clockwise, from the start that comes first in the alphabet."""
     from scipy import ndimage
 
-    outline = outline_of(mask)
-    breadth = max(breadth_of(outline), outline.length / MOST_BREADTHS)
+    outline = outline_of(label(~mask, mask.size)[0] == 0)
+    breadth = max(breadth_of(outline), perimeter(outline) / MOST_BREADTHS)
     points = resampled(outline, breadth / STEPS)
     turns = turns_of(points, STEPS * min(max(SMOOTHING, LEAST_SMOOTHING / breadth), 0.5))
 

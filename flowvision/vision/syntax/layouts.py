@@ -2,17 +2,22 @@
 
 from __future__ import annotations
 
+import itertools
 from collections import defaultdict, deque
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Annotated, Any, NamedTuple
 
+import numpy as np
+
 from flowvision.engine.errors import GraphError, unknown
 from flowvision.engine.node import node, param
-from flowvision.engine.values import Value
+from flowvision.engine.values import Array, Value
+from flowvision.vision.maths.spatial import connect
 from flowvision.vision.networks.matches import SIDES, Listing
 from flowvision.vision.networks.parts import Parts
-from flowvision.vision.networks.relations import PLACINGS, REACH, Reach, near_pairs, placings
+from flowvision.vision.networks.polygons import area_and_centre
+from flowvision.vision.networks.relations import BITS, PLACINGS, REACH, TOUCHES, Reach, near_pairs, placings
 from flowvision.vision.networks.shapes import SHAPES
 from flowvision.vision.syntax.grammar import Grammar
 from flowvision.vision.syntax.notation import Rule, is_terminal
@@ -78,12 +83,13 @@ def parse_layouts(
                         found.append(_Found(shown, name, own, claimed, tree))
         found.sort(key=lambda each: (-len(each.own), len(each.claimed), sorted(each.own)))
         found += [_Found("", "", figure, figure, "") for figure in figures]
-        taken = set[int]()
+        taken, readings = set[int](), defaultdict(list)
+        for each in found:
+            readings[each.own, bool(each.tree)].append(each)
         for best in found:
             if taken.isdisjoint(best.claimed):
                 taken |= best.claimed
-                tied = [each for each in found if each.own == best.own and bool(each.tree) == bool(best.tree)]
-                rows.append((min(best.own), _row(scene, tied, is_proved)))
+                rows.append((min(best.own), _row(scene, readings[best.own, bool(best.tree)], is_proved)))
     kinds = {"label": str, "model": str, "errors": int, "x": float, "y": float, **dict.fromkeys(SIDES, int)}
     layouts: Layouts = Layouts.of([row for _, row in sorted(rows)], **kinds, parts=str, tree=str, proved=bool)
     return layouts
@@ -102,56 +108,87 @@ class _Found(NamedTuple):
 def _row(scene: _Scene, tied: list[_Found], is_proved: bool) -> tuple[Any, ...]:
     best, (labels, models, *_) = tied[0], zip(*tied, strict=True)
     names = ["|".join(dict.fromkeys(each)) for each in (labels, models)]
-    rows, centre = scene.parts.rows[sorted(best.own)], scene.shape(best.own).centroid
-    box = rows["left"].min(), rows["top"].min(), rows["right"].max(), rows["bottom"].max()
+    lefts, tops, rights, bottoms = zip(*(scene.boxes[part] for part in best.own), strict=True)
+    box, centre = (
+        (min(lefts), min(tops), max(rights), max(bottoms)),
+        area_and_centre(scene.shape(best.own))[1],
+    )
     numbers = "|".join(str(part + 1) for part in sorted(best.own))
     errors = len(best.claimed - best.own) if best.tree else -1
-    return *names, errors, centre.x, centre.y, *box, numbers, best.tree, is_proved
+    return *names, errors, centre.real, centre.imag, *box, numbers, best.tree, is_proved
 
 
 class _Scene:
     def __init__(self, parts: Parts, reach: float) -> None:
-        import networkx as nx
-
-        self.parts, self.outlines = parts, parts.outlines()
-        self.near, touching = nx.empty_graph(len(parts)), nx.empty_graph(len(parts))
-        for one, other in near_pairs(parts, self.outlines, reach):
-            self.near.add_edge(one, other)
-            if "touches" in placings(self.outlines[one], self.outlines[other]):
-                touching.add_edge(one, other)
-        figures = map(frozenset, nx.connected_components(touching))
+        self.parts, corners, pairs = parts, parts.corners(), near_pairs(parts, reach)
+        self.rings = [
+            corners[start : start + count] for start, count in parts.rows[["start", "count"]].tolist()
+        ]
+        self.kinds = parts.rows[["shape", "hole", "elongation"]].tolist()
+        self.boxes = parts.rows[SIDES].tolist()
+        # For each part, those near it, each with the number of their pair.
+        starts, others = (
+            np.searchsorted(pairs["one"], np.arange(len(parts) + 1)).tolist(),
+            pairs["other"].tolist(),
+        )
+        self.near = [dict(zip(others[a:b], range(a, b), strict=True)) for a, b in itertools.pairwise(starts)]
+        self.gaps, self.relations = pairs["gap"].tolist(), pairs["relations"].tolist()
+        ends = np.stack([pairs["one"], pairs["other"]], axis=1)
+        self._islands = _connected(len(parts), ends)
+        figures = map(frozenset, _connected(len(parts), ends[pairs["relations"] & TOUCHES != 0]))
         self.figure_of: dict[int, PartSet] = {part: figure for figure in figures for part in figure}
-        self._shapes: dict[PartSet, Any] = {}
-        self._placings: dict[tuple[PartSet, PartSet], list[str]] = {}
+        self._shapes: dict[PartSet, Array] = {}
+        self._placings: dict[tuple[PartSet, PartSet], int] = {}
 
     def islands(self) -> Iterator[tuple[list[int], list[PartSet]]]:
         """The sets of parts that are near to no others, each with its figures."""
-        import networkx as nx
-
-        for island in map(sorted, nx.connected_components(self.near)):
+        for island in self._islands:
             self._shapes, self._placings = {}, {}
             yield island, list(dict.fromkeys(self.figure_of[part] for part in island))
 
     def words(self, part: int) -> list[str]:
-        row = self.parts.rows[part]
-        shape, words = str(row["shape"]), ["part"] + ["hole"] * bool(row["hole"])
-        if shape in ("rectangle", "ellipse") and row["elongation"] <= EVEN:
+        shape, is_hole, elongation = self.kinds[part]
+        words = ["part"] + ["hole"] * is_hole
+        if shape in ("rectangle", "ellipse") and elongation <= EVEN:
             words.append("square" if shape == "rectangle" else "circle")
-        if shape in ("rectangle", "quadrilateral", "ellipse") and row["elongation"] >= BAR:
+        if shape in ("rectangle", "quadrilateral", "ellipse") and elongation >= BAR:
             words.append("bar")
         return [shape, *words] + ["quadrilateral"] * (shape == "rectangle")
 
-    def shape(self, own: PartSet) -> Any:
-        import shapely
+    def _pairs(self, one: Iterable[int], other: PartSet) -> list[int]:
+        return [self.near[part][each] for part in one for each in other if each in self.near[part]]
 
+    def shape(self, own: PartSet) -> Array:
+        """One ring around the parts that lie in no other of them, with bridges of no width between them."""
+        if len(own) == 1:
+            return self.rings[min(own)]
         if own not in self._shapes:
-            self._shapes[own] = shapely.union_all([self.outlines[part] for part in sorted(own)])
+            outer = [
+                self.rings[part]
+                for part in sorted(own)
+                if not any(self.relations[pair] & BITS["inside"] for pair in self._pairs([part], own))
+            ]
+            self._shapes[own] = np.concatenate([each for ring in outer for each in (ring, outer[0][:1])])
         return self._shapes[own]
 
     def stands(self, one: PartSet, relation: str, other: PartSet) -> bool:
+        """Some part of the one is near a part of the other."""
         if (one, other) not in self._placings:
-            self._placings[one, other] = placings(self.shape(one), self.shape(other))
-        return relation in self._placings[one, other]
+            pairs = self._pairs(one, other)
+            if len(one) == len(other) == 1:
+                return bool(self.relations[pairs[0]] & BITS[relation])
+            gap = min(self.gaps[pair] for pair in pairs)
+            self._placings[one, other], self._placings[other, one] = placings(
+                self.shape(one), self.shape(other), gap
+            )
+        return bool(self._placings[one, other] & BITS[relation])
+
+
+def _connected(count: int, pairs: Array) -> list[list[int]]:
+    clusters = defaultdict(list)
+    for part, cluster in enumerate(connect(count, pairs)[1].tolist()):
+        clusters[cluster].append(part)
+    return list(clusters.values())
 
 
 class _Chart:

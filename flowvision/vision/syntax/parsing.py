@@ -13,11 +13,11 @@ from flowvision.engine.node import node, param
 from flowvision.engine.patterns import Gather
 from flowvision.engine.tables import Table, records
 from flowvision.engine.values import Array, Value
-from flowvision.vision.networks.outlines import centroid, each_mask
+from flowvision.vision.networks.masks import each_mask
 from flowvision.vision.pixels.objects import Objects
 from flowvision.vision.syntax.contours import ALPHABET, contour_string
 from flowvision.vision.syntax.grammar import Grammar, bracketed
-from flowvision.vision.syntax.scanning import NUMBERED, UNNAMED, scanned_string
+from flowvision.vision.syntax.scanning import NUMBERED, UNNAMED, Scanner
 
 PLACE = ("ax", "ay", "left", "top", "right", "bottom")
 
@@ -88,22 +88,31 @@ def read_symbols(
         raise GraphError(
             "grammars that read text cannot read objects; give them %reads contour, columns or rows"
         )
-    strings, centres = [], np.empty((len(objects), 2))
-    for index, (box, mask) in enumerate(each_mask(objects)):
-        centres[index] = centroid(box, mask)
-        if way == "contour":
-            strings.append(contour_string(mask))
-        else:
-            strings.append(scanned_string(mask if way == "columns" else mask.T, patterns or NUMBERED))
+    if way == "contour":
+        strings = [contour_string(mask) for _, mask in each_mask(objects)]
+    else:
+        scanner = Scanner(patterns or NUMBERED)
+        strings = [
+            scanner.read(mask if way == "columns" else mask.T.copy()) for _, mask in each_mask(objects, 0)
+        ]
+    centres = _centroids(objects)
     return Strings(
         records(
             symbols=np.array(strings, str),
             closed=np.full(len(objects), way == "contour"),
-            x=centres[:, 0],
-            y=centres[:, 1],
+            x=centres[0],
+            y=centres[1],
             **{name: objects[name] for name in ("area", *PLACE)},
         )
     )
+
+
+def _centroids(objects: Objects) -> list[Array]:
+    runs, starts = objects.compact().items, np.cumsum(objects["count"]) - objects["count"]
+    assert runs is not None
+    lengths = (runs["right"] - runs["left"]).astype(np.int64)
+    doubled = runs["left"].astype(np.int64) + runs["right"] - 1, 2 * runs["y"].astype(np.int64)
+    return [np.add.reduceat(lengths * each, starts) / (2 * objects["area"]) for each in doubled]
 
 
 @node(split=Gather(), ordered=True)
