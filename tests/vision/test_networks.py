@@ -81,6 +81,44 @@ def test_a_hammer_is_found_with_one_part_hidden(hidden, random):
                 assert result["matches"]["missing"].item() == hidden
 
 
+def test_accidental_matches_are_no_more_than_their_significance_predicts(random):
+    kinds = {name: {"kind": name} for name in "abc"}
+    graph = fv.load("match_networks").bind(models=fv.Network(kinds, ["a on b", "b by c"]), max_missing=0)
+
+    def scene(arcs, planted=()):
+        nodes = {n: {"kind": "abcde"[n % 5]} for n in range(40)}
+        dealt = [(a, random.choice(["on", "by"]), b) for a, b in random.integers(0, 40, (arcs, 2)) if a != b]
+        return fv.Network(nodes, [*dealt, *planted])
+
+    scenes = {str(n): scene(random.integers(10, 80)) for n in range(150)}
+    found = graph.run(images=scenes)["matches"]["significance"].values
+    assert len(found) > 10
+    for level in (-1, -0.5, 0, 0.5):
+        assert (found >= level).sum() <= len(scenes) * 10**-level
+    # 8 x 8 x 8 choices of partners, two arcs that each join one pair of 40 x 39, and three sizes of match.
+    alone = scene(0, [(0, "on", 1), (1, "by", 2)])
+    assert 10 ** -graph.run(images=alone)["matches"]["significance"].item() == pytest.approx(
+        3 * 8**3 / 1560**2
+    )
+    assert not graph.run(images=alone, min_significance=3.5)["matches"].sizes["row"]
+
+
+def test_measured_arcs_match_as_the_same_arcs_from_a_file_do(random):
+    Image.fromarray(hammer_scene(random, others=3)[0]).save("scene.png")
+    model, seen = fv.read_network("hammer"), []
+
+    @fv.node
+    def keep(network: fv.Network) -> int:
+        seen.append(network)
+        return 0
+
+    keep(fv.load("parts")(images="scene.png")["network"]).compute()
+    seen[0].save("scene.toml")
+    assert list(seen[0].arcs) == fv.read_network("scene.toml").arcs
+    found = fv.best_matching(model, seen[0])
+    assert (len(found.pairs), found) == (4, fv.best_matching(model, fv.read_network("scene.toml")))
+
+
 def test_stray_shapes_are_no_hammer(random):
     result = fv.load("match_graph").run(images=render(strays(20, random), random)[0], models="hammer")
     assert (result["parts"].sizes["row"], result["matches"].sizes["row"]) == (20, 0)

@@ -6,6 +6,7 @@ an integer.
 
 from __future__ import annotations
 
+import functools
 import math
 from collections import defaultdict
 from collections.abc import Iterator
@@ -114,11 +115,18 @@ class Scene:
                 ends[start] |= 1 << stop
         return ends
 
+    @functools.cached_property
+    def linked_pairs(self) -> int:
+        """How many ordered pairs of nodes have an arc between them, either way."""
+        low, high = np.minimum(self.sources, self.targets), np.maximum(self.sources, self.targets)
+        keys = np.sort((low * len(self.names) + high)[low < high])
+        return 2 * int(np.count_nonzero(np.diff(keys, prepend=-1)))
+
     def islands(self) -> list[int]:
-        return _islands(len(self.names), np.stack([self.sources, self.targets], axis=1))
+        return islands_of(len(self.names), np.stack([self.sources, self.targets], axis=1))
 
 
-def _islands(count: int, pairs: Array) -> list[int]:
+def islands_of(count: int, pairs: Array) -> list[int]:
     islands = defaultdict[int, int](int)
     for node, island in enumerate(connect(count, pairs)[1].tolist()):
         islands[island] |= 1 << node
@@ -154,13 +162,13 @@ class Association:
             self.neighbours[arc.source] |= (not arc.is_optional) << arc.target
             self.neighbours[arc.target] |= (not arc.is_optional) << arc.source
         needed = [arc[:2] for arc in self.arcs if not arc.is_optional]
-        self.pieces = _islands(len(self.names), np.array(needed, int).reshape(-1, 2))
+        self.pieces = islands_of(len(self.names), np.array(needed, int).reshape(-1, 2))
         self.links = [scene.fitting(arc) for arc in self.arcs]
         # For each node and each of its arcs: the arc, its other node, and where that may be for each partner.
-        self._leads: list[list[tuple[Arc, int, dict[int, int]]]] = [[] for _ in self.names]
+        self.leads: list[list[tuple[Arc, int, dict[int, int]]]] = [[] for _ in self.names]
         for arc, links in zip(self.arcs, self.links, strict=True):
-            self._leads[arc.source].append((arc, arc.target, scene.ends(links, True, arc.is_symmetric)))
-            self._leads[arc.target].append((arc, arc.source, scene.ends(links, arc.is_symmetric, True)))
+            self.leads[arc.source].append((arc, arc.target, scene.ends(links, True, arc.is_symmetric)))
+            self.leads[arc.target].append((arc, arc.source, scene.ends(links, arc.is_symmetric, True)))
         self._consequences: dict[tuple[int, int], tuple[list[int], list[tuple[int, int, float]]]] = {}
         self._strangers: dict[tuple[int, int], dict[int, int]] = {}
 
@@ -221,7 +229,7 @@ class Association:
             return self._consequences[node, part]
         allowed, gains = [~(1 << part)] * len(self.names), []
         allowed[node] = 0
-        for arc, other, leads in self._leads[node]:
+        for arc, other, leads in self.leads[node]:
             gains.append((other, ends := leads.get(part, 0), arc.weight))
             allowed[other] &= -1 if arc.is_optional else ends
         for other in range(len(allowed)) if self.rules.induced else ():

@@ -23,6 +23,7 @@ REACH = 3 * STEPS  # Of a corner, in samples.
 WIDEST_COSINE = math.cos(math.radians(95))  # Between a cut and the line that halves its corner.
 DETOUR = 1.5  # A cut between two corners may be this much longer than those that continue their sides.
 DEPTH, LEAST_DEPTH = 0.07, 1.5  # Of a corner: in lengths of its cut, and in pixels.
+INSET = 1.0  # In pixels.
 MOST_CORNERS = 64
 LATER = 1e9  # Than any cut between two corners.
 CUT = np.dtype([("cost", "f8"), ("start", "i8"), ("end", "i8")])
@@ -68,16 +69,16 @@ def _bends(turns: Array) -> Array:
 
 
 @borrowing
-def _first_hit(points: Array, corner: int, way: complex) -> tuple[float, int]:
-    """How far a ray from a corner goes before it meets the outline, and where."""
+def _first_hit(points: Array, corner: int, origin: complex, way: complex) -> tuple[float, int]:
+    """How far a ray from beside a corner goes before it meets the outline, and where."""
     count, way = len(points), way * (1 / max(length(way), 1e-9))
     nearest, hit, at = math.inf, corner, (corner + REACH) % count
-    aside = cross(way, points[at] - points[corner])
+    aside = cross(way, points[at] - origin)
     for _ in range(count - 2 * REACH - 1):
         onward = at + 1 if at + 1 < count else 0
-        then = cross(way, points[onward] - points[corner])
-        if aside * then <= 0 and 0 < dot(way, points[at] - points[corner]) < nearest:
-            nearest, hit = dot(way, points[at] - points[corner]), at
+        then = cross(way, points[onward] - origin)
+        if aside * then <= 0 and 0 < dot(way, points[at] - origin) < nearest:
+            nearest, hit = dot(way, points[at] - origin), at
         at, aside = onward, then
     return nearest, hit
 
@@ -92,10 +93,12 @@ def _possible_cuts(points: Array, bends: Array) -> Array:
         if not bends[end]:
             continue
         before, after = points[end - REACH // 2], points[(end + REACH // 2) % size]
-        one, one_hit = _first_hit(points, end, before - points[end - 5 * REACH // 2])
-        other, other_hit = _first_hit(points, end, after - points[(end + 5 * REACH // 2) % size])
-        places[corners], longest[corners] = end, max(one, other)
         inward[corners] = 1j * (after - before) * (1 / max(length(after - before), 1e-9))
+        # From the outline itself, a ray that continues a side would graze the rounded corner.
+        origin = points[end] + INSET * inward[corners]
+        one, one_hit = _first_hit(points, end, origin, before - points[end - 5 * REACH // 2])
+        other, other_hit = _first_hit(points, end, origin, after - points[(end + 5 * REACH // 2) % size])
+        places[corners], longest[corners] = end, max(one, other)
         if bends[end] >= CLEAR_TURN:
             cuts[count].cost, cuts[count].start = LATER + min(one, other), end
             cuts[count].end, count = one_hit if one <= other else other_hit, count + 1

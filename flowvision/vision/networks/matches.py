@@ -13,6 +13,7 @@ from flowvision.engine.node import node, param
 from flowvision.engine.tables import BOUNDS
 from flowvision.engine.values import Array, Value
 from flowvision.vision.networks.association import UNPAIRED, Association, Rules, Scene, State
+from flowvision.vision.networks.chance import Chance
 from flowvision.vision.networks.models import Knowledge
 from flowvision.vision.networks.network import Network
 from flowvision.vision.networks.search import LIMIT, Method, score_of, search
@@ -62,6 +63,9 @@ def match_networks(
         param("A depth-, breadth- or best-first search tree, or the association graph's largest cliques"),
     ] = "depth",
     min_score: Annotated[float, param("The least share of a model's weight that is found", ge=0, le=1)] = 0.5,
+    min_significance: Annotated[
+        float | None, param("Drop matches that are less significant; by default none is dropped")
+    ] = None,
     max_missing: Annotated[int | None, param("The most nodes of a model that may be missing", ge=0)] = None,
     connected: Annotated[bool, param("What is found must hang together by the model's arcs")] = True,
     induced: Annotated[bool, param("Matched nodes may have no relations but the model's")] = False,
@@ -72,6 +76,9 @@ def match_networks(
     `score` is the share of the model's weight that was matched, in so many `nodes`; `missing` names the
     others. A match is `proved` if its search ended within the limit, so that none is better. `x`, `y` is the
     mean of its scene nodes. Each of those serves one match; the one with the most nodes chooses first.
+
+    `significance` is -log10 of the matches of so many nodes that would be expected if the scene's arcs were
+    dealt out at random. A scene with few nodes can therefore give little of it.
     """
     models = knowledge.networks
     indexed, rules = Scene(scene), Rules(min_score, max_missing, connected, induced)
@@ -81,6 +88,9 @@ def match_networks(
     is_local = connected and all(len(each.pieces) == 1 for each in finder.associations.values())
     islands = indexed.islands() if is_local else [indexed.everything]
     found = [each for island in islands for each in finder.instances(island)]
+    chances = {name: Chance(each, len(models)) for name, each in finder.associations.items()}
+    if min_significance is not None:
+        found = [each for each in found if chances[each[0]].significance(each[1]) >= min_significance]
     found.sort(key=lambda each: -score_of(finder.associations[each[0]], each[1]))
 
     matches, pairs = [], []
@@ -90,12 +100,16 @@ def match_networks(
         x, y, *sides = (scene.numbers(key, paired.values()) for key in ("x", "y", *SIDES))
         box = sides[0].min(), sides[1].min(), sides[2].max(), sides[3].max()
         missing = "|".join(each for each in association.names if each not in paired)
-        score = score_of(association, state)
-        matches.append((number, name, x.mean(), y.mean(), score, len(paired), missing, proved, *box))
+        merits = score_of(association, state), chances[name].significance(state)
+        matches.append((number, name, x.mean(), y.mean(), *merits, len(paired), missing, proved, *box))
         pairs += [(number, name, *each) for each in zip(paired, paired.values(), x, y, strict=True)]
     counts = Counter(name for name, *_ in found)
     searches = [(name, counts[name], finder.steps[name], name not in finder.unproved) for name in models]
-    kinds = {"x": float, "y": float, "score": float, "nodes": int, "missing": str, "proved": bool}
+    kinds = dict.fromkeys(("x", "y", "score", "significance"), float) | {
+        "nodes": int,
+        "missing": str,
+        "proved": bool,
+    }
     return Matched(
         Matches.of(matches, match=int, model=str, **kinds, **dict.fromkeys(SIDES, float)),
         Pairs.of(pairs, match=int, model=str, node=str, part=str, x=float, y=float),

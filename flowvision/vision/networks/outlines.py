@@ -27,9 +27,10 @@ def _cover(pixels: Array, place: int, width: int) -> float:
 
 @kernel
 def outline_of(mask: Array) -> Array:
-    """The outer outline of the 8-connected object in a mask with a margin, without the pixels' steps.
+    """The outer outline of the 8-connected object in a mask, without the pixels' steps.
 
     It has a point between each pixel of the object and its blank neighbour, where the blurred mask is a half.
+    The mask needs a margin of three pixels.
     """
     width, pixels = mask.shape[1], mask.reshape(mask.size)
     first, outward = 0, (-width, 1, width, -1)

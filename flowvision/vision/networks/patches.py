@@ -71,8 +71,9 @@ def patches_of(mask: Array, pixels: Array | None, ground: Backdrop | None, min_a
         labels, count = _split_by_grey(solid, core, contrast, ground.noise / unit, min_area)
         labels, patches = _trimmed(labels, count, contrast, min_area)
         zones, taken = _with_enclosed(labels, patches), labels != 0
-    for _, box, hole in each_label(holes, gaps) if gaps > OUTSIDE else ():
-        # A hole takes back the rim that was trimmed from around it.
+    for number, close_box, _ in each_label(holes, gaps) if gaps > OUTSIDE else ():
+        # A hole takes back the rim that was trimmed from around it, and needs a margin beyond that.
+        hole = crop(holes, box := close_box.grow(1)) == number
         free = ~crop(taken, box) & (crop(solid, box) | hole)
         hole = dilated(dilated(hole, square(3)) & free, square(3)) & free
         zones.append(Zone(box, hole, hole, True))
