@@ -93,15 +93,17 @@ def _labellings(seeds, general):
                 solids.has_labelling(result["labels"], lines),
                 result["verdicts"]["labellings"].values.sum(),
             )
-            scores[style].append((is_right, seed % 2, answers))
+            scores[style].append((is_right, seed % 2, answers, solids.is_general(lines, least_angle=0)))
             if solids.FAMILIES[seed % 4] is solids.carved_block and is_right and answers == 1:
                 errors += _normal_errors(scene, result["orientations"])
     for style, rows in scores.items():
-        right, is_concave, answers = np.array(rows).T
+        right, is_concave, answers, is_clear = np.array(rows).T
         figure = (
             f"{right.mean():.1%} of {len(right)} (convex {right[is_concave == 0].mean():.1%}, concave "
             f"{right[is_concave == 1].mean():.1%}); {answers[right == 1].mean():.2f} answers each"
         )
+        if not general:
+            figure += f"; {right[is_clear == 1].mean():.1%} of the {is_clear.sum()} whose junctions are clear"
         show(
             f"true labelling, {style}, {'general' if general else 'any'} view", figure, target="95%" * general
         )

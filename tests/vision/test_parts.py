@@ -9,7 +9,8 @@ from scipy import ndimage
 from skimage import measure, segmentation
 
 import flowvision as fv
-from flowvision.vision.networks import masks, polygons
+from flowvision.vision.maths import polygons
+from flowvision.vision.networks import masks
 from flowvision.vision.networks.cuts import cut_at_corners
 from flowvision.vision.networks.outlines import outline_of
 from tests.scenes import assert_same

@@ -11,9 +11,9 @@ import numpy as np
 
 from flowvision.engine.values import Array
 from flowvision.vision.maths.jit import borrowing, kernel
+from flowvision.vision.maths.polygons import area_and_centre, contains, convex_hull, squared_distance
 from flowvision.vision.maths.solver import cross, dot, length
 from flowvision.vision.networks.outlines import breadth_of, resampled, turns_of
-from flowvision.vision.networks.polygons import area_and_centre, contains, convex_hull, squared_distance
 
 # A cut needs a corner of the first turn, or joins two of the second.
 CLEAR_TURN, FAINT_TURN = math.radians(45), math.radians(22)

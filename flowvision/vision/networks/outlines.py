@@ -8,8 +8,8 @@ import numpy as np
 
 from flowvision.engine.values import Array
 from flowvision.vision.maths.jit import borrowing, kernel
+from flowvision.vision.maths.polygons import area_and_centre, perimeter
 from flowvision.vision.maths.solver import cross, dot, length
-from flowvision.vision.networks.polygons import area_and_centre, perimeter
 
 BLUR = (0.022, 0.228, 0.5, 0.228, 0.022)  # A Gaussian of 0.8 pixels.
 

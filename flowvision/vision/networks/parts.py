@@ -13,11 +13,11 @@ from flowvision.engine.patterns import Gather
 from flowvision.engine.rasters import Image
 from flowvision.engine.tables import ANCHOR, BOUNDS, SPAN, Table, records
 from flowvision.engine.values import Array
+from flowvision.vision.maths.polygons import pixels_inside, simplified
 from flowvision.vision.networks.cuts import cut_at_corners
 from flowvision.vision.networks.masks import MARGIN, crop, each_mask, quantile
 from flowvision.vision.networks.outlines import outline_of
 from flowvision.vision.networks.patches import patches_of, undivided
-from flowvision.vision.networks.polygons import pixels_inside, simplified
 from flowvision.vision.networks.shapes import FORM, SHAPES, form_of
 from flowvision.vision.pixels.ground import Backdrop
 from flowvision.vision.pixels.objects import Objects

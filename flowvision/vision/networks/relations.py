@@ -11,10 +11,10 @@ from flowvision.engine.node import node, param
 from flowvision.engine.tables import records
 from flowvision.engine.values import Array
 from flowvision.vision.maths.jit import borrowing, kernel
+from flowvision.vision.maths.polygons import area_and_centre, gap_between, shared_area, sides_of
 from flowvision.vision.maths.spatial import BoxIndex, find_touching, index_boxes
 from flowvision.vision.networks.network import MeasuredArcs, Network, Vocabulary
 from flowvision.vision.networks.parts import MEASURES, Parts
-from flowvision.vision.networks.polygons import area_and_centre, gap_between, shared_area, sides_of
 from flowvision.vision.networks.shapes import FORM, SHAPES
 
 Reach = Annotated[

@@ -9,9 +9,9 @@ import numpy as np
 
 from flowvision.engine.values import Array
 from flowvision.vision.maths.jit import kernel
+from flowvision.vision.maths.polygons import area_and_centre, convex_hull, perimeter, shared_area
 from flowvision.vision.maths.solver import cross, dot, length
 from flowvision.vision.networks.outlines import resampled
-from flowvision.vision.networks.polygons import area_and_centre, convex_hull, perimeter, shared_area
 
 SHAPES = ("triangle", "rectangle", "quadrilateral", "ellipse", "blob")
 # `length` is a rectangle's that has the same moments, and `angle` that of its long axis.

@@ -12,9 +12,9 @@ import math
 import numpy as np
 
 from flowvision.engine.values import Array
+from flowvision.vision.maths.polygons import perimeter
 from flowvision.vision.networks.masks import label
 from flowvision.vision.networks.outlines import breadth_of, outline_of, resampled, turns_of
-from flowvision.vision.networks.polygons import perimeter
 
 TIP, SIDE, NOTCH, DENT, BULGE = ALPHABET = "abcde"
 STEPS = 12  # Samples in a breadth.

@@ -13,10 +13,10 @@ import numpy as np
 from flowvision.engine.errors import GraphError, unknown
 from flowvision.engine.node import node, param
 from flowvision.engine.values import Array, Value
+from flowvision.vision.maths.polygons import area_and_centre
 from flowvision.vision.maths.spatial import connect
 from flowvision.vision.networks.matches import SIDES, Listing
 from flowvision.vision.networks.parts import Parts
-from flowvision.vision.networks.polygons import area_and_centre
 from flowvision.vision.networks.relations import BITS, PLACINGS, REACH, TOUCHES, Reach, near_pairs, placings
 from flowvision.vision.networks.shapes import SHAPES
 from flowvision.vision.syntax.grammar import Grammar

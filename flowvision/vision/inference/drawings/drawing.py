@@ -52,12 +52,14 @@ def encloses(edges: Array, points: Array) -> Array:
 
 def proper_crossings(ends: Array) -> list[tuple[int, int, complex]]:
     """The pairs of segments that cross away from their ends, and where."""
-    places, _, along, _ = crossings(ends[:, None], ends[None])
-    within = (along > 1e-6) & (along < abs(ends[:, 1:] - ends[:, :1]) - 1e-6)
-    is_askew = abs((np.sign(np.diff(ends)) * np.sign(np.diff(ends)).T.conjugate()).imag) > 1e-9
-    return [
-        (one, other, places[one, other]) for one, other in np.argwhere(np.triu(within & within.T & is_askew))
-    ]
+    are_overlapping = np.triu(np.ones((len(ends), len(ends)), bool), 1)
+    for first, last in (ends.real.T, ends.imag.T):
+        low, high = np.minimum(first, last), np.maximum(first, last)
+        are_overlapping &= (low[:, None] <= high) & (high[:, None] >= low)
+    pairs, lengths = np.argwhere(are_overlapping), abs(ends[:, 1] - ends[:, 0])
+    places, sines, *along = crossings(*ends[pairs.T])
+    is_within = ((np.array(along) > 1e-6) & (along < lengths[pairs.T] - 1e-6)).all(axis=0)
+    return [(*pairs[each].tolist(), places[each]) for each in np.flatnonzero(is_within & (abs(sines) > 1e-9))]
 
 
 @dataclass(frozen=True, eq=False)

@@ -35,6 +35,7 @@ CERTAIN = math.radians(15)  # A normal that the symmetries fix less well than th
 STRAINED = 0.1  # The cosine beyond which a corner that should be square is not.
 DEPTHS, GOOD_ENOUGH = (1.0, 3.0), 2.0
 STEP = 1e-6
+TRIALS = STEP * np.eye(4, 3, -1)[:, None]  # No step, and one along each axis.
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,9 +95,9 @@ class _Fit:
         ends = drawing.ends[2 * lines]
         if camera:
             rays = camera.rays(as_pairs(ends))
-            ends, self.sight_planes = as_complex(rays), np.cross(rays[:, 0], rays[:, 1])
+            ends, sight_planes = as_complex(rays), np.cross(rays[:, 0], rays[:, 1])
         else:
-            self.sight_planes = np.pad(as_pairs(1j * (ends[:, 1] - ends[:, 0])), ((0, 0), (0, 1)))
+            sight_planes = np.pad(as_pairs(1j * (ends[:, 1] - ends[:, 0])), ((0, 0), (0, 1)))
         self.layout = layout = Layout.of(drawing, lines, ends)
         is_crease = np.isin(labels, (CONVEX, CONCAVE))
         self.is_joint = ~np.isin(labels, (BODY_LEFT, BODY_RIGHT)) & layout.is_tested
@@ -122,7 +123,9 @@ class _Fit:
             int,
         ).reshape(-1, 4)
         self.corner_faces, self.is_symmetry = corners[:, 0], corners[:, 3] == 1
-        self.corner_lines = np.searchsorted(lines, corners[:, 1:3] // 2)
+        self.weights = np.where(self.is_symmetry, SYMMETRY, PREFERENCE)
+        # A face's edge is its normal crossed with that of the edge's plane of sight; these matrices do that.
+        self.crossers = np.cross(sight_planes[np.searchsorted(lines, corners[:, 1:3] // 2), None], np.eye(3))
 
     def _corners(self, face: int, own: set[int]) -> list[tuple[int, int, bool]]:
         """Pairs of halves that may be at right angles on a face, and whether a skewed symmetry says so."""
@@ -150,14 +153,14 @@ class _Fit:
     def normals(self, planes: Array) -> Array:
         """Under perspective, the inverse depth is 1 less the plane's value times the layout's size."""
         centre, size = (self.layout.centre, self.layout.size) if self.camera else (0j, 0.0)
-        return unit(np.column_stack([planes[:, :2], planes @ [-centre.real, -centre.imag, size] - 1]))
+        return unit(planes @ np.array([[1, 0, -centre.real], [0, 1, -centre.imag], [0, 0, size]]) - [0, 0, 1])
 
     def _cosines(self, planes: Array) -> Array:
-        edges = unit(
-            np.cross(self.normals(planes)[self.corner_faces, None], self.sight_planes[self.corner_lines])
-        )
+        """For planes (..., faces, 3)."""
+        edges = (self.crossers @ self.normals(planes)[..., self.corner_faces, None, :, None])[..., 0]
+        products = edges @ edges.swapaxes(-1, -2)
         return np.array(
-            (edges[:, 0] * edges[:, 1]).sum(axis=1) * np.where(self.is_symmetry, SYMMETRY, PREFERENCE)
+            self.weights * products[..., 0, 1] / np.sqrt(products[..., 0, 0] * products[..., 1, 1])
         )
 
     def _errors(self, flat: Array) -> Array:
@@ -169,9 +172,8 @@ class _Fit:
     def _slopes(self, flat: Array) -> Array:
         """A corner depends on one face, so three trial steps give every derivative."""
         planes, count = flat.reshape(-1, 3), len(self.corner_faces)
-        corners, now = np.zeros((count, *planes.shape)), self._cosines(planes)
-        for axis, step in enumerate(STEP * np.eye(3)):
-            corners[np.arange(count), self.corner_faces, axis] = (self._cosines(planes + step) - now) / STEP
+        corners, cosines = np.zeros((count, *planes.shape)), self._cosines(planes + TRIALS)
+        corners[np.arange(count), self.corner_faces] = (cosines[1:] - cosines[0]).T / STEP
         unfolded = FOLD_WEIGHT * self.folds * (self.folds @ flat < LEAST_FOLD)[:, None]
         return np.vstack(
             [corners.reshape(count, len(flat)), self.joints, unfolded, FLATNESS * np.eye(len(flat))]

@@ -10,7 +10,7 @@ from flowvision.engine.node import node, param
 from flowvision.engine.values import Array
 from flowvision.vision.inference.drawings.drawing import Drawing
 from flowvision.vision.inference.drawings.meetings import inset, meet
-from flowvision.vision.inference.drawings.repair import bridge, links_along, tidy, uncross
+from flowvision.vision.inference.drawings.repair import bridge, links_along, prolong, tidy, uncross
 from flowvision.vision.inference.drawings.slack import Slack
 from flowvision.vision.inference.drawings.strays import absorb_strays
 from flowvision.vision.inference.drawings.strokes import centre_lines
@@ -46,6 +46,8 @@ def find_junctions(
     links = links_along(stops)
     points, links = uncross(points, bridge(points, links, slack))
     is_cut = inset(points, segments.frame) < slack.gap
+    points, links = uncross(points, prolong(points, tidy(points, links, is_cut, slack), is_cut, slack))
+    is_cut = inset(points, segments.frame) < slack.gap
     links = tidy(points, links, is_cut, slack)
 
     used = np.unique(np.array(list(links), int))
@@ -68,8 +70,9 @@ def _is_noise(edges: Array, strengths: Array) -> Array:
 
 def _brighter_sides(lines: Array, edges: Array, slack: Slack) -> Array:
     """The edges that lie along each line vote with their lengths."""
-    chords = lines[:, 1:] - lines[:, :1]
-    seen = (edges[None] - lines[:, None, :1]) * np.sign(chords).conjugate()[..., None]
-    covered = np.diff(np.clip(seen.real, 0, abs(chords)[..., None]))[..., 0]
-    votes = (covered * (abs(seen.imag).max(axis=2) < 2 * slack.aside)).sum(axis=1) / abs(chords[:, 0])
+    lengths, turns = abs(np.diff(lines)), np.sign(np.diff(lines)).conjugate()
+    first, last = ((edges[:, end] - lines[:, :1]) * turns for end in (0, 1))
+    covered = last.real.clip(0, lengths) - first.real.clip(0, lengths)
+    is_along = np.maximum(abs(first.imag), abs(last.imag)) < 2 * slack.aside
+    votes = (covered * is_along).sum(axis=1) / lengths[:, 0]
     return np.array(np.sign(votes) * (abs(votes) > 0.4), int)

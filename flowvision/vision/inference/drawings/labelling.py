@@ -125,10 +125,20 @@ class _World:
     cracks: bool
 
     def label(self, figure: int, limit: int) -> Figure:
+        """A bend may be too slight to see. Where a T does not fit, it is read as an arrow or a fork too."""
+        first = found = self._label(figure, limit, bent := set[int]())
+        while straight := {at for at in found.junctions if self.drawing.kinds[at] == "T"} - bent:
+            found = self._label(figure, limit, bent := bent | straight)
+        return found if len(found.labels) else first
+
+    def _label(self, figure: int, limit: int, bent: set[int]) -> Figure:
         drawing = self.drawing
         lines = np.flatnonzero(drawing.figures[drawing.lines[:, 0]] == figure)
         junctions = np.flatnonzero((drawing.figures == figure) & ~drawing.is_cut).tolist()
-        rules, is_open = [self._junction_rule(each) for each in junctions], is_cut(drawing, lines)
+        rules, is_open = (
+            [self._junction_rule(each, each in bent) for each in junctions],
+            is_cut(drawing, lines),
+        )
         if unknown := [junction for junction, rule in zip(junctions, rules, strict=True) if not rule.allowed]:
             return Figure(lines, np.empty((0, len(lines)), int), True, unknown, [])
         wanted = lines.tolist()
@@ -145,7 +155,7 @@ class _World:
         at_fault = [junctions[number] for number in conflict if number < len(junctions)]
         return Figure(lines, np.array(answers, int).reshape(-1, len(lines)), is_complete, at_fault, [])
 
-    def _junction_rule(self, junction: int) -> Rule:
+    def _junction_rule(self, junction: int, may_bend: bool) -> Rule:
         halves = self.drawing.leaving[junction]
         # A junction that is nearly a T is read both ways.
         pairs = list(itertools.pairwise(halves + halves[:1]))
@@ -154,8 +164,10 @@ class _World:
         entries = {entry for each in readings for entry in table.get(each, [])}
         # The light may put a shadow in line with an edge, however general the view is.
         bendings = ([NARROW, WIDE] if each == STRAIGHT else [each] for each in self.drawing.sectors[junction])
-        for sectors in itertools.product(*bendings) if self.shadows else ():
-            entries |= {entry for entry in table.get(sectors, []) if {SHADE_LEFT, SHADE_RIGHT} & set(entry)}
+        for sectors in itertools.product(*bendings) if self.shadows or may_bend else ():
+            entries |= {
+                each for each in table.get(sectors, []) if may_bend or {SHADE_LEFT, SHADE_RIGHT} & set(each)
+            }
         allowed = [
             [REVERSED[label] if half % 2 else label for half, label in zip(halves, entry, strict=True)]
             for entry in sorted(entries)

@@ -12,6 +12,9 @@ import numpy as np
 from flowvision.engine.node import node, param
 from flowvision.engine.values import Array, Value
 from flowvision.vision.inference.drawings.drawing import BACKGROUND, STRAIGHT, Drawing, encloses
+from flowvision.vision.maths.jit import kernel
+from flowvision.vision.maths.polygons import squared_distance
+from flowvision.vision.maths.solver import cross, dot, length
 
 # Each primitive is a prism. Here is its cap, in terms of the two sides that leave a corner.
 CAPS = {
@@ -19,7 +22,7 @@ CAPS = {
     "wedge": np.array([(0, 0), (1, 0), (0, 1)]),
     "hexagonal prism": np.array([(0, 0), (1, 0), (2, 1), (2, 2), (1, 2), (0, 1)]),
 }
-SAMPLES = (np.arange(8) + 0.5) / 8
+SAMPLES = 8  # Along each line.
 PERSPECTIVE = 0.12  # The share of its distance from the cue by which a corner may miss its prediction.
 ALIGNED = 0.15  # The sine of the angle within which two lines run the same way.
 LONGEST_RUN = 4  # Junctions along a straight line, any of which may end a primitive's edge.
@@ -68,12 +71,9 @@ def find_primitives(
     rows, edges = [], []
     for figure in np.unique(drawing.figures):
         scene = _Figure(drawing, figure)
-        matches = [
-            match
-            for each in itertools.islice(scene.proposals(), MOST_PROPOSALS)
-            if (match := scene.check(*each)) and match.support >= min_support
-        ]
-        is_open = np.ones(scene.samples.shape, bool)
+        proposals = itertools.islice(scene.proposals(), MOST_PROPOSALS)
+        matches = [match for each in proposals if (match := scene.check(*each, min_support))]
+        is_open = np.ones((len(scene.lines), SAMPLES), bool)
         while matches:
             best = max(matches, key=lambda match: match.explains[is_open].sum() * match.support)
             cue = best.corners[[0, 0, 0, 1], [0, 1, -1, 0]]
@@ -89,19 +89,12 @@ def find_primitives(
     return Primitives(np.array(rows, [("figure", "i8"), ("kind", "U15"), ("support", "f8"), *places]), edges)
 
 
-def _sampled(lines: Array) -> Array:
-    return np.array(lines[:, :1] + np.diff(lines) * SAMPLES)
-
-
 class _Figure:
     def __init__(self, drawing: Drawing, figure: int) -> None:
         self.drawing, self.junctions = drawing, np.flatnonzero(drawing.figures == figure)
         is_own = drawing.figures[drawing.origins] == figure
-        self.lines, self.outline = (
-            drawing.ends[is_own][::2],
-            drawing.ends[is_own & (drawing.faces == BACKGROUND)],
-        )
-        self.samples, self.reach = _sampled(self.lines), 2 * drawing.precision
+        self.lines, self.points = drawing.ends[is_own][::2].copy(), drawing.points[self.junctions]
+        self.outline, self.reach = drawing.ends[is_own & (drawing.faces == BACKGROUND)], 2 * drawing.precision
 
     def _run(self, half: int) -> list[complex]:
         """The junctions along a half and its straight continuation."""
@@ -109,7 +102,7 @@ class _Figure:
         stops: list[complex] = []
         while onward and len(stops) < LONGEST_RUN:
             back = onward[0] ^ 1
-            stops.append(drawing.ends[back, 0])
+            stops.append(complex(drawing.ends[back, 0]))
             onward = [
                 each
                 for each in drawing.leaving[drawing.origins[back]]
@@ -123,7 +116,7 @@ class _Figure:
         for junction in sorted(
             self.junctions, key=lambda at: -abs(drawing.chords[drawing.leaving[at]]).min()
         ):
-            origin = drawing.points[junction]
+            origin = complex(drawing.points[junction])
             for halves in itertools.combinations(drawing.leaving[junction], 3):
                 if any(drawing.sector(*pair) == STRAIGHT for pair in itertools.combinations(halves, 2)):
                     continue
@@ -131,49 +124,89 @@ class _Figure:
                     itertools.product(*map(self._run, halves)), CAPS.items()
                 ):
                     for turn in range(1 if kind == "box" else 3):
-                        arms = np.roll(stops, turn) - origin
-                        corners = origin + cap @ arms[:2] + np.array([[0], [arms[2]]])
-                        apart = abs(corners[..., None] - drawing.points[self.junctions])
-                        is_seen = apart.min(axis=2) <= self.reach + PERSPECTIVE * abs(corners - origin)
+                        one, other, back = (stops[at - turn] - origin for at in range(3))
+                        corners, seen = _predicted(cap, origin, one, other, back, self.points, self.reach)
                         # The cue brings four corners, so at least one more must be as predicted.
-                        if is_seen.sum() > max(len(cap), 4):
-                            snapped = np.where(
-                                is_seen, drawing.points[self.junctions[apart.argmin(axis=2)]], corners
-                            )
-                            yield from ((kind, snapped), (kind, snapped[::-1]))
+                        if seen > max(len(cap), 4):
+                            yield from ((kind, corners), (kind, corners[::-1].copy()))
 
-    def check(self, kind: str, corners: Array) -> _Match | None:
-        near, far = corners
-        sides = np.roll(near, -1) - near
-        turns = (sides.conjugate() * np.roll(sides, -1)).imag
-        if turns.min() * turns.max() <= 0 or (near == far).any() or len(set(far)) < len(far):
+    def check(self, kind: str, corners: Array, min_support: float) -> _Match | None:
+        edges, sides = _visible_edges(corners)
+        if not len(edges):
             return None
-        # A side seen edge on would be an accident, but three edges of a box can pass for such a wedge.
-        if abs(np.sign(sides / (far - near)).imag).min() < ALIGNED / 2:
+        is_drawn = _along(edges, self.lines, self.reach)
+        shares, lengths = is_drawn.sum(axis=1) / SAMPLES, abs(edges[:, 1] - edges[:, 0])
+        if (support := float((shares * lengths).sum() / lengths.sum())) < min_support:
             return None
-        # A side shows if the prism runs outwards from it.
-        shows = (sides.conjugate() * (far - near)).imag * turns < 0
-        rims = [np.stack([cap, np.roll(cap, -1)], axis=1) for cap in corners]
-        edges = np.vstack([rims[0], rims[1][shows], corners.T[shows | np.roll(shows, 1)]])
-        samples = _sampled(edges)
-        is_drawn = self._along(samples, edges, self.lines)
         # Each side of the cap must be drawn at one end or on its opposite, or half a box would be a wedge.
-        numbers = np.arange(len(near)) % (len(near) if len(near) % 2 else len(near) // 2)
-        side_numbers = np.append(numbers, numbers[shows])
-        is_borne_out = set(side_numbers[is_drawn[: len(side_numbers)].mean(axis=1) > 0.4]) == set(numbers)
+        ways = len(CAPS[kind]) // (1 if kind == "wedge" else 2)
+        is_borne_out = len(set(sides[(sides >= 0) & (shares > 0.4)] % ways)) == ways
+        samples = edges[:, :1] + np.diff(edges) * (np.arange(SAMPLES) + 0.5) / SAMPLES
         if not is_borne_out or not encloses(self.outline, samples[~is_drawn]).all():
             return None
-        lengths = abs(np.diff(edges))[:, 0]
-        explains = self._along(self.samples, self.lines, edges) * abs(np.diff(self.lines)) / len(SAMPLES)
-        return _Match(
-            kind, corners, edges, float(np.average(is_drawn.mean(axis=1), weights=lengths)), explains
-        )
+        explains = _along(self.lines, edges, self.reach) * abs(np.diff(self.lines)) / SAMPLES
+        return _Match(kind, corners, edges, support, explains)
 
-    def _along(self, samples: Array, own: Array, others: Array) -> Array:
-        """Which samples of the lines `own` lie on one of the `others` that runs the same way."""
-        chords = others[:, 1] - others[:, 0]
-        seen = (samples[..., None] - others[:, 0]) / chords
-        is_near = (
-            abs((seen - seen.real.clip(0, 1)) * chords) < self.reach + 0.02 * abs(np.diff(own))[..., None]
-        )
-        return np.array((is_near & (abs(np.sign(np.diff(own) / chords).imag) < ALIGNED)[:, None]).any(axis=2))
+
+@kernel
+def _predicted(
+    cap: Array, origin: complex, one: complex, other: complex, back: complex, points: Array, reach: float
+) -> tuple[Array, int]:
+    """The corners (2, n) that three edges imply, each moved to a point if one is near; and how many are."""
+    corners, seen = np.empty((2, len(cap)), np.complex128), 0
+    for end in range(2):
+        for at in range(len(cap)):
+            corner, nearest = origin + cap[at, 0] * one + cap[at, 1] * other + end * back, points[0]
+            for point in points:
+                nearest = (
+                    point
+                    if dot(point - corner, point - corner) < dot(nearest - corner, nearest - corner)
+                    else nearest
+                )
+            is_seen = length(nearest - corner) <= reach + PERSPECTIVE * length(corner - origin)
+            corners[end, at], seen = nearest if is_seen else corner, seen + is_seen
+    return corners, seen
+
+
+@kernel
+def _visible_edges(corners: Array) -> tuple[Array, Array]:
+    """A prism's edges (n, 2), and the side of the cap that each is, or -1. None if it is no proper prism."""
+    near, far, size = corners[0], corners[1], corners.shape[1]
+    edges, sides = np.empty((3 * size, 2), np.complex128), np.empty(3 * size, np.int64)
+    shows, sense = np.empty(size, np.bool_), cross(near[1] - near[0], near[2] - near[1])
+    for at in range(size):
+        side, back = near[(at + 1) % size] - near[at], far[at] - near[at]
+        # A side seen edge on would be an accident, but three edges of a box can pass for such a wedge.
+        is_proper = abs(cross(side, back)) > ALIGNED / 2 * length(side) * length(back)
+        for earlier in range(at):
+            is_proper &= far[earlier] != far[at]
+        if not is_proper or sense * cross(near[at] - near[at - 1], side) <= 0:
+            return edges[:0], sides[:0]
+        # A side shows if the prism runs outwards from it.
+        shows[at] = cross(side, back) * sense < 0
+    count = 0
+    for first, last in ((0, 0), (1, 1), (0, 1)):
+        for at in range(size):
+            is_rim = first == last
+            if not last or shows[at] or (not is_rim and shows[at - 1]):
+                edges[count, 0], edges[count, 1] = corners[first, at], corners[last, (at + is_rim) % size]
+                sides[count], count = at if is_rim else -1, count + 1
+    return edges[:count], sides[:count]
+
+
+@kernel
+def _along(own: Array, others: Array, reach: float) -> Array:
+    """Which samples of the lines `own` lie on one of the `others` that runs the same way."""
+    is_along = np.zeros((len(own), SAMPLES), np.bool_)
+    for line in range(len(own)):
+        start, chord = own[line, 0], own[line, 1] - own[line, 0]
+        widest = (reach + 0.02 * length(chord)) ** 2
+        for other in range(len(others)):
+            way = others[other, 1] - others[other, 0]
+            if cross(chord, way) ** 2 < ALIGNED**2 * dot(chord, chord) * dot(way, way):
+                for at in range(SAMPLES):
+                    sample = start + chord * ((at + 0.5) / SAMPLES)
+                    is_along[line, at] |= (
+                        squared_distance(sample, others[other, 0], others[other, 1]) < widest
+                    )
+    return is_along

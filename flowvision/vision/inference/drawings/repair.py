@@ -50,6 +50,26 @@ def bridge(points: Array, links: Links, slack: Slack) -> Links:
     return links
 
 
+def prolong(points: Array, links: Links, is_cut: Array, slack: Slack) -> Links:
+    """Lead each loose end to the junction that it points at, if it has come more than half way.
+
+    The sides of a thin face merge long before they meet, and a faint line fades beside a strong one.
+    """
+    neighbours, links = _neighbours(links), set(links)
+    junctions = np.array([point for point, near in sorted(neighbours.items()) if len(near) > 1], int)
+    for tip, (root, *others) in sorted(neighbours.items()):
+        if others or is_cut[tip] or not len(junctions):
+            continue
+        size = abs(chord := points[tip] - points[root])
+        seen = (points[junctions] - points[tip]) / np.sign(chord)
+        is_ahead = (seen.real > -min(slack.spur, size / 2)) & (seen.real < size)
+        misses = np.where(is_ahead, abs(seen.imag) / (1 + abs(seen.real) / size), np.inf)
+        goal = int(junctions[np.argmin(np.where(misses < slack.twin, abs(seen), np.inf))])
+        if misses.min() < slack.twin:
+            links = links - links_along([[root, tip]]) | links_along([[root, goal]])
+    return links
+
+
 def uncross(points: Array, links: Links) -> tuple[Array, Links]:
     """Put a junction wherever two lines still cross."""
     listed = np.array(sorted(links), int).reshape(-1, 2)

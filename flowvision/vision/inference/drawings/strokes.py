@@ -7,6 +7,7 @@ import itertools
 import numpy as np
 
 from flowvision.engine.values import Array
+from flowvision.vision.maths.places import as_pairs
 
 LONE = 40.0  # In roughnesses: the length from which an edge without a partner is believed.
 OPPOSED = -0.97  # The cosine between the two edges of a stroke is below this.
@@ -22,17 +23,18 @@ def centre_lines(edges: Array, blur: float, widest: float | None) -> tuple[Array
     """
     chords = edges[:, 1] - edges[:, 0]
     lengths, headings = abs(chords), np.sign(chords)
-    # Each edge's ends as every other sees them: along it, and towards its darker side.
-    seen = (edges[None] - edges[:, None, :1]) * headings.conjugate()[:, None, None]
-    overlap = np.minimum(seen[..., 0].real, lengths[:, None]) - np.maximum(seen[..., 1].real, 0)
-    is_opposed = np.outer(headings.conjugate(), headings).real < OPPOSED
-    is_opposed &= overlap > np.minimum.outer(lengths, lengths) / 2
+    ones, others = np.nonzero(as_pairs(headings) @ as_pairs(headings).T < OPPOSED)
+    # The other edge's ends as the one sees them: along it, and towards its darker side.
+    first, last = ((edges[others, end] - edges[ones, 0]) * headings[ones].conjugate() for end in (0, 1))
+    overlap = np.minimum(first.real, lengths[ones]) - np.maximum(last.real, 0)
+    is_facing = overlap > np.minimum(lengths[ones], lengths[others]) / 2
+    ones, offsets = ones[is_facing], np.stack([first.imag[is_facing], last.imag[is_facing]])
     tests = [(share, blurs * blur) for share, blurs in INKED] if widest is None else [(0.25, widest)]
     for (share, most), side in itertools.product(tests, (1, -1)):
-        apart = side * seen.imag
+        apart, widths = side * offsets, np.full(len(edges), np.inf)
         # Both ends count, so the two sides of a thin wedge are no stroke.
-        is_partner = is_opposed & (apart.min(axis=2) > 0) & (apart.max(axis=2) <= most)
-        widths = np.where(is_partner, apart.mean(axis=2), np.inf).min(axis=1, initial=np.inf)
+        is_partner = ((apart > 0) & (apart <= most)).all(axis=0)
+        np.minimum.at(widths, ones[is_partner], apart.mean(axis=0)[is_partner])
         is_paired = np.isfinite(widths)
         if not is_paired.any():
             continue
