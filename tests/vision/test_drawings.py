@@ -135,6 +135,21 @@ def test_penroses_triangle_can_be_labelled_but_not_built():
     assert answer["rejected"] > 0
 
 
+def test_an_arrow_that_is_as_straight_as_a_t_is_labelled():
+    # Seen from the plane of its bottom face, a box shows two of that face's edges in one line.
+    outline = path(0j, 100j, 100 + 100j, 160 + 100j, 160 - 10j, 60 - 30j, 0j)
+    lines = [*outline, (0j, 100 + 20j), (100 + 20j, 160 - 10j), (100 + 20j, 100 + 100j)]
+    assert sorted(read(drawn(lines)).columns()["label"]) == ["convex"] * 3 + ["occluding"] * 6
+
+
+@pytest.mark.parametrize(("share", "expected"), [(0.7, "possible"), (0.4, "unlabellable")])
+def test_a_line_that_fades_is_led_on_if_most_of_it_is_there(random, share, expected):
+    lines = view_of(CUBE)
+    start, end, label = lines.pop(next(at for at, line in enumerate(lines) if line[2] == "convex"))
+    image = solids.inked([*lines, (start, start + share * (end - start), label)], random, 2)
+    assert fv.load("drawing").run(images=image)["verdicts"].verdict.item() == expected
+
+
 def test_the_junction_at_fault_is_named(random):
     apex, base = 190 + 210j, [60 + 70j, 330 + 60j, 340 + 330j, 70 + 340j]
     four_faces = [*path(*base, base[0]), *((apex, each) for each in base)]

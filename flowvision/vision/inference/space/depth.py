@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import graphlib
 import itertools
 from collections import defaultdict
 
@@ -30,16 +29,32 @@ def order_in_depth(ties: list[Tie], kinds: Array) -> tuple[Array, Array, set[int
     for tie in itertools.compress(ties, is_step):
         if bodies[tie.one] != bodies[tie.other]:
             hiding[int(bodies[tie.one])].setdefault(int(bodies[tie.other]), []).append(tie)
-    outweighed = set()
-    while True:
-        try:
-            order = list(graphlib.TopologicalSorter(hiding).static_order())
-            break
-        except graphlib.CycleError as cycle:
-            steps = itertools.pairwise(cycle.args[1])
-            near, far = min(steps, key=lambda step: sum(tie.significance for tie in hiding[step[1]][step[0]]))
-            outweighed |= {tie.group for tie in hiding[far].pop(near)}
     layers = np.zeros(len(kinds), np.int64)
-    for body in order:
-        layers[body] = max((layers[near] + 1 for near in hiding.get(body, ())), default=0)
+    found, outweighed = _layers(hiding)
+    layers[list(found)] = list(found.values())
     return bodies, layers[bodies], outweighed
+
+
+def _layers(hiding: dict[int, dict[int, list[Tie]]]) -> tuple[dict[int, int], set[int]]:
+    """Walks from each body to those in front. A circle costs only the way back to its slightest step."""
+    layers, outweighed = dict[int, int](), set[int]()
+    for first in list(hiding):
+        path = {} if first in layers else {first: iter(list(hiding[first]))}
+        while path:
+            body = next(reversed(path))
+            near = next((each for each in path[body] if each not in layers), None)
+            if near is None:
+                layers[body] = max((layers[each] + 1 for each in hiding[body]), default=0)
+                del path[body]
+            elif near not in path:
+                path[near] = iter(list(hiding[near]))
+            else:
+                circle = [*itertools.dropwhile(near.__ne__, path), near]
+                far, near = min(
+                    itertools.pairwise(circle),
+                    key=lambda step: sum(tie.significance for tie in hiding[step[0]][step[1]]),
+                )
+                outweighed |= {tie.group for tie in hiding[far].pop(near)}
+                while next(reversed(path)) != far:
+                    path.popitem()
+    return layers, outweighed

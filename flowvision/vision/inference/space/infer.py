@@ -66,15 +66,7 @@ def infer_3d(
     beliefs = Beliefs(len(sketch.curves), ties)
     beliefs.learn([*_from_shadows(sketch, pairings), *from_forks(ties, len(pairings))])
 
-    # A surface's edges show which curves are markings on it; without those, it may turn out larger.
-    ends, parallels = bridged(sketch.ends, _gaps(sketch, ties)), _parallels(sketch, groups)
-    run_on(sketch.scene, ends)
-    for _ in range(2):
-        may_be_edge = ~np.isin(_verdicts(beliefs)["kind"], (MARKING, SHADOW))
-        may_be_edge[pairings["caster"]] = True
-        outlines = Outlines(sketch, ends, may_be_edge)
-        surfaces = find_surfaces(outlines, pairings, parallels)
-        beliefs.learn(_from_surfaces(surfaces, outlines.sides, ends["bar"], pairings))
+    surfaces = _learn_surfaces(sketch, groups, ties, pairings, beliefs) if len(pairings) else []
 
     scale = math.tan(math.radians(elevation))
     heights, verdicts = raise_surfaces(surfaces, pairings) * scale, _verdicts(beliefs)
@@ -86,6 +78,21 @@ def infer_3d(
         _shadows(pairings, heights),
         _surfaces(surfaces, pairings, scale),
     )
+
+
+def _learn_surfaces(
+    sketch: Sketch, groups: Groups, ties: list[Tie], pairings: Array, beliefs: Beliefs
+) -> list[Surface]:
+    """A surface's edges show which curves are markings on it; without those, it may turn out larger."""
+    ends, parallels = bridged(sketch.ends, _gaps(sketch, ties)), _parallels(sketch, groups)
+    run_on(sketch.scene, ends)
+    for _ in range(2):
+        may_be_edge = ~np.isin(_verdicts(beliefs)["kind"], (MARKING, SHADOW))
+        may_be_edge[pairings["caster"]] = True
+        outlines = Outlines(sketch, ends, may_be_edge)
+        surfaces = find_surfaces(outlines, pairings, parallels)
+        beliefs.learn(_from_surfaces(surfaces, outlines.sides, ends["bar"], pairings))
+    return surfaces
 
 
 def _from_shadows(sketch: Sketch, pairings: Array) -> Iterator[Evidence]:

@@ -58,7 +58,8 @@ def relations_of(groups: Groups, ties: list[Tie], curves: Array, outweighed: set
     names[is_ladder] = NAMES.index("coplanar and equally spaced")
     stands = inferences > 0
     stands[list(outweighed)] = False
-    for tie in ties:
+    kinds = curves["kind"].tolist()
+    for tie in (each for each in ties if kinds[each.one] != UNKNOWN or kinds[each.other] != UNKNOWN):
         one, other = curves[tie.one], curves[tie.other]
         if sharper := _sharpened(tie, one, other):
             names[tie.group] = NAMES.index(sharper)

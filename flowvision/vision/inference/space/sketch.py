@@ -35,10 +35,12 @@ class Sketch(NamedTuple):
 
     def numbers_of(self, members: Array) -> Array:
         """Which curve each member of a group is, or NONE."""
-        numbers = {
-            tuple(ends): number for number, ends in enumerate(self.curves["ends"].view(float).tolist())
-        }
-        return np.array([numbers.get(ends, NONE) for ends in members[list(ENDS)].tolist()], np.int64)
+        wanted = np.stack([members[name] for name in ENDS], axis=1)
+        keys, sought = (
+            np.ascontiguousarray(each).view("V32").ravel().tolist() for each in (self.curves["ends"], wanted)
+        )
+        numbers = dict(zip(keys, range(len(keys)), strict=True))
+        return np.array([numbers.get(each, NONE) for each in sought], np.int64)
 
 
 @borrowing

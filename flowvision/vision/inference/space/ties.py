@@ -40,39 +40,32 @@ class Tie(NamedTuple):
 
 
 def ties_of(sketch: Sketch, groups: Groups) -> list[Tie]:
-    assert groups.items is not None
-    numbers = sketch.numbers_of(groups.items)
     is_tie = np.isin(groups["relation"], (COLLINEARITY, CURVILINEARITY, L, Y, T, X)) & (
         groups["of"] == SEGMENT
     )
-    ends, outward = sketch.curves["ends"].tolist(), sketch.curves["outward"].tolist()
-
-    def end_at(curve: int, place: complex) -> int:
-        return int(abs(ends[curve][1] - place) < abs(ends[curve][0] - place))
-
-    ties = []
-    for group in np.flatnonzero(is_tie & (groups["significance"] > 0)).tolist():
-        row = groups.rows[group]
-        members, place = (
-            numbers[row["start"] : row["start"] + row["count"]].tolist(),
-            complex(row["x"], row["y"]),
-        )
-        for one, other, way in () if NONE in members else _pairs(int(row["relation"]), members):
-            side = 1 if end_at(one, place) != end_at(other, place) else -1
-            if way is Way.ENDS_ON:
-                side = (
-                    1
-                    if (outward[one][end_at(one, place)] / _heading(sketch.curves[other], place)).imag > 0
-                    else -1
-                )
-            ties.append(Tie(one, other, way, side, place, float(row["significance"]), group))
-    return ties
-
-
-def _heading(curve: Array, place: complex) -> complex:
-    return complex(
-        -1j * (place - curve["centre"]) * curve["curvature"] if curve["curvature"] else curve["outward"][1]
+    chosen = np.flatnonzero(is_tie & (groups["significance"] > 0))
+    tying = groups.take(chosen).compact()
+    assert tying.items is not None
+    numbers, pairs = sketch.numbers_of(tying.items).tolist(), []
+    for row, (start, count, relation) in enumerate(tying.rows[["start", "count", "relation"]].tolist()):
+        if NONE not in (members := numbers[start : start + count]):
+            pairs += [(*pair, row) for pair in _pairs(relation, members)]
+    if not pairs:
+        return []
+    ones, others, ways, rows = map(list, zip(*pairs, strict=True))
+    places, one, other = (
+        tying["x"][rows] + 1j * tying["y"][rows],
+        sketch.curves.take(ones),
+        sketch.curves.take(others),
     )
+    own_end, other_end = (abs(each["ends"] - places[:, None]).argmin(axis=1) for each in (one, other))
+    heading = np.where(
+        other["curvature"], -1j * (places - other["centre"]) * other["curvature"], other["outward"][:, 1]
+    )
+    is_on_left = (one["outward"][np.arange(len(one)), own_end] * heading.conjugate()).imag > 0
+    sides = np.where(np.where([way is Way.ENDS_ON for way in ways], is_on_left, own_end != other_end), 1, -1)
+    columns = sides, places, tying["significance"][rows], chosen[rows]
+    return list(map(Tie, ones, others, ways, *(each.tolist() for each in columns)))
 
 
 def _pairs(relation: int, members: list[int]) -> Iterator[tuple[int, int, Way]]:
