@@ -204,3 +204,17 @@ def test_a_small_figure_on_a_wide_and_noisy_ground(random, sign):
     for name in "classify", "classify_regions":
         classes = fv.load(name).run(images=image, train=training_set(), folds=0, tile=128)["classes"]
         assert classes.label.values.tolist() == ["square"]
+
+
+def test_shrinkage_and_rates_are_those_of_scikit_learn(random):
+    from sklearn import covariance, metrics
+
+    from flowvision.vision.statistics.gaussians import ledoit_wolf_shrinkage
+    from flowvision.vision.statistics.validation import rates_by_threshold
+
+    for count, size in ((40, 1), (5, 30), (200, 6)):
+        residuals = random.normal(size=(count, size)) @ random.normal(size=(size, size))
+        expected = covariance.ledoit_wolf_shrinkage(residuals, assume_centered=True)
+        assert ledoit_wolf_shrinkage(residuals) == pytest.approx(expected)
+        members, scores = np.arange(count) % 2 == 0, residuals[:, 0].round(1)
+        assert np.array_equal(rates_by_threshold(members, scores), metrics.roc_curve(members, scores))

@@ -21,6 +21,7 @@ from flowvision.vision.statistics.names import Names, expand
 
 MOST_ROWS = 20_000
 MOST_SILHOUETTES = 1000
+MOST_GAUGES = 500  # Rows from which the usual gap is taken.
 MOST_CLUSTERS = 10
 FINEST_GAP = 0.5  # In standard deviations.
 FEWEST_TO_TELL_STRAYS = 20
@@ -53,8 +54,21 @@ def _without_strays(values: Array, names: tuple[str, ...]) -> Array:
 
     if len(values) < FEWEST_TO_TELL_STRAYS:
         return values
-    gaps = NearestNeighbors(n_neighbors=3).fit(values / _scale_of(values, names)).kneighbors()[0][:, -1]
-    kept: Array = values[gaps <= STRAY_GAP * max(np.quantile(gaps, 0.8), 1)]
+    points = values / _scale_of(values, names)
+    few = points[:: -(-len(points) // MOST_GAUGES)]
+
+    def gaps(rows: Array, among: Array) -> Array:
+        """A row may be its own nearest neighbour."""
+        return np.array(
+            NearestNeighbors(n_neighbors=4, algorithm="brute").fit(among).kneighbors(rows)[0][:, -1]
+        )
+
+    widest = STRAY_GAP * max(np.quantile(gaps(few, points), 0.8), 1)
+    # Most rows have their neighbours even among a few.
+    is_stray = gaps(points, few) > widest
+    if is_stray.any():
+        is_stray[is_stray] = gaps(points[is_stray], points) > widest
+    kept: Array = values[~is_stray]
     return kept
 
 
@@ -118,6 +132,8 @@ def find_clusters(
         size, none = len(names), np.empty(0)
         parts = np.zeros(size), np.eye(size), np.empty((0, size)), np.empty((0, size, size))
         return Classifier((), names, method, none.astype(int), none, Gaussians(*parts, none), size)
+    import sklearn.cluster  # noqa: F401  Its OpenMP must be loaded before it can be limited.
+
     with one_thread():
         scale = _scale_of(values := _without_strays(values, names), names)
         kinds = _assign(values / scale, count, method)

@@ -20,7 +20,7 @@ _limiting = threading.RLock()
 @contextmanager
 def one_thread() -> Iterator[None]:
     """The last bits of BLAS's and OpenMP's sums depend on the number of threads."""
-    import sklearn.cluster  # noqa: F401  Only libraries that are loaded can be limited.
+    import scipy.linalg  # noqa: F401  Only libraries that are loaded can be limited.
     from threadpoolctl import threadpool_limits
 
     with _limiting, threadpool_limits(1):

@@ -96,8 +96,6 @@ def _shared_covariance(
     covariance: Covariance,
     shrinkage: float | None,
 ) -> Array:
-    from sklearn.covariance import ledoit_wolf_shrinkage
-
     freedom, squares = len(values) - classes, (residuals**2).sum(axis=0)
     # One imagined sample, half as scattered as all the classes together, gives every feature a variance.
     cautious = (squares + values.var(axis=0) / 4 + 4 * pixel_noise(features)) / (freedom + 1)
@@ -109,10 +107,22 @@ def _shared_covariance(
     plain = residuals.T @ residuals / max(freedom, 1)
     if shrinkage is None:
         least = LEAST_DESCRIPTOR_SHRINKAGE if descriptors(features) else LEAST_SHRINKAGE
-        suited = ledoit_wolf_shrinkage(residuals / scale, assume_centered=True) if freedom else 1
+        suited = ledoit_wolf_shrinkage(residuals / scale) if freedom else 1
         shrinkage = float(np.clip(suited, max(least, 1 / (freedom + 1)), 1))
     shrunk: Array = (1 - shrinkage) * plain + shrinkage * np.diag(scale**2)
     return np.diag(np.diag(shrunk)) if covariance == "diagonal" else shrunk
+
+
+def ledoit_wolf_shrinkage(residuals: Array) -> float:
+    """As scikit-learn's, which takes a second to import: the covariance's error over its anisotropy."""
+    count, size = residuals.shape
+    covariance = residuals.T @ residuals / count
+    power = (covariance**2).sum()
+    error, distance = (
+        (((residuals**2).sum(axis=1) ** 2).mean() - power) / count,
+        power - covariance.trace() ** 2 / size,
+    )
+    return float(min(error, distance) / distance) if size > 1 and distance > 0 else 0.0
 
 
 def _whitener(covariance: Array, whose: str) -> Array:

@@ -111,6 +111,18 @@ def contingency_table(validation: Validation, classifier: Classifier) -> Conting
     return Contingency(*(cell.flatten() for cell in cells))
 
 
+def rates_by_threshold(members: Array, scores: Array) -> tuple[Array, Array, Array]:
+    """False alarms, hits and thresholds: scikit-learn's `roc_curve`, which takes a second to import."""
+    thresholds = np.unique(scores)[::-1]
+    counts = np.array(
+        [len(own) - np.searchsorted(np.sort(own), thresholds) for own in (scores[~members], scores[members])]
+    )
+    is_corner = np.ones(len(thresholds), bool)
+    is_corner[1:-1] = np.diff(counts, 2).any(axis=0)
+    false_alarms, hits = np.pad(counts[:, is_corner], ((0, 0), (1, 0))) / counts[:, -1:]
+    return false_alarms, hits, np.r_[np.inf, thresholds[is_corner]]
+
+
 @node
 def characteristic_curve(validation: Validation, classifier: Classifier) -> CharacteristicCurve:
     """The two kinds of error in calling a sample `label` when its log odds reach a threshold.
@@ -118,14 +130,12 @@ def characteristic_curve(validation: Validation, classifier: Classifier) -> Char
     `false_alarms` is the share of the other classes that is called so, and `misses` the share of this class
     that is not. For two classes, `gain` is the expected gain.
     """
-    from sklearn.metrics import roc_curve
-
     gains, priors = _gains(classifier), classifier.priors
     parts: list[tuple[Array, ...]] = [(np.empty(0, str), *np.empty((4, 0)))]
     for kind, name in enumerate(classifier.classes):
         if (members := validation.truth == name).all() or not members.any():
             continue
-        false_alarms, hits, thresholds = roc_curve(members, validation.log_odds[:, kind])
+        false_alarms, hits, thresholds = rates_by_threshold(members, validation.log_odds[:, kind])
         gain, other = np.full(len(hits), np.nan), 1 - kind
         if len(priors) == 2:
             own = hits * gains[kind, kind] + (1 - hits) * gains[kind, other]
