@@ -32,9 +32,8 @@ class Survey(Value):
         pixels = pixels.view(np.uint8) if pixels.dtype == bool else pixels
         if not pixels.size or (valid is not None and not valid.any()):
             return cls((np.inf, -np.inf), (np.inf, -np.inf), pixels.dtype == np.uint16)
-        flip = np.negative if pixels.dtype.kind == "f" else np.invert
-        high, supported_high = _peaks(pixels, valid)
-        low, supported_low = flip(_peaks(flip(pixels), valid))
+        high, supported_high = _peaks(pixels, valid, is_upward=True)
+        low, supported_low = _peaks(pixels, valid, is_upward=False)
         holds_bytes = pixels.dtype == np.uint16 and all(
             is_widened(band).all() for band in _bands(pixels if valid is None else pixels * valid)
         )
@@ -66,26 +65,31 @@ def _hull(one: Range, other: Range) -> Range:
     return min(one[0], other[0]), max(one[1], other[1])
 
 
-def _peaks(pixels: Array, valid: Array | None) -> Array:
-    """The greatest value, and the greatest supported one. Only pixels that could raise it are looked at."""
-    floor = pixels.dtype.type(-np.inf if pixels.dtype.kind == "f" else np.iinfo(pixels.dtype).min)
+def _peaks(pixels: Array, valid: Array | None, is_upward: bool) -> Array:
+    """The greatest value and the greatest supported one; or the least.
+
+    Only pixels that could change the answer are looked at, and only those are turned over to find the least.
+    """
+    is_float = pixels.dtype.kind == "f"
+    turn = np.positive if is_upward else np.negative if is_float else np.invert
+    floor = pixels.dtype.type(-np.inf if is_float else np.iinfo(pixels.dtype).min)
     if valid is not None:
-        pixels = np.where(valid, pixels, floor)
+        pixels = np.where(valid, pixels, turn(floor))
     height, width = pixels.shape
 
     def best_of(y: Array, x: Array) -> Any:
         near_y, near_x = y + AROUND_Y, x + AROUND_X
         is_inside = (near_y >= 0) & (near_y < height) & (near_x >= 0) & (near_x < width)
-        around = np.where(is_inside, pixels[near_y * is_inside, near_x * is_inside], floor)
-        return np.minimum(pixels[y, x], np.sort(around, axis=0)[-2]).max(initial=floor)
+        around = np.where(is_inside, turn(pixels[near_y * is_inside, near_x * is_inside]), floor)
+        return np.minimum(turn(pixels[y, x]), np.sort(around, axis=0)[-2]).max(initial=floor)
 
-    row_peaks = pixels.max(axis=1)
+    row_peaks = pixels.max(axis=1) if is_upward else turn(pixels.min(axis=1))
     rows = np.argsort(row_peaks)[::-1]
-    best = best_of(rows[:BAND_ROWS], pixels[rows[:BAND_ROWS]].argmax(axis=1))
+    best = best_of(rows[:BAND_ROWS], turn(pixels[rows[:BAND_ROWS]]).argmax(axis=1))
     for first in range(0, height, BAND_ROWS):
         band = rows[first : first + BAND_ROWS]
         if row_peaks[band[0]] <= best:
             break
-        y, x = np.divmod(np.flatnonzero(pixels[band] > best), width)
+        y, x = np.divmod(np.flatnonzero(turn(pixels[band]) > best), width)
         best = max(best, best_of(band[y], x))
-    return np.array([row_peaks[rows[0]], best], pixels.dtype)
+    return turn(np.array([row_peaks[rows[0]], best], pixels.dtype))  # type: ignore[no-any-return]

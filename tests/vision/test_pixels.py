@@ -37,6 +37,24 @@ def test_histogram_counts_only_valid_pixels(random):
     np.testing.assert_array_equal(counts, np.bincount(image.compressed(), minlength=256))
 
 
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+@pytest.mark.parametrize("offset", [0, -0.4, 3000])
+def test_histogram_of_floats_equals_numpy(random, dtype, offset):
+    # Half of the pixels lie on the very edges of the bins.
+    image = (np.c_[random.integers(0, 257, (60, 40)) / 256, random.random((60, 40))] * 0.7 + offset).astype(
+        dtype
+    )
+    np.testing.assert_array_equal(fv.histogram(image).compute(tile=32)["count"], np.histogram(image, 256)[0])
+
+
+@pytest.mark.parametrize("width", [1, 63, 64, 65, 128, 200])
+@pytest.mark.parametrize("filled", [0.1, 0.5, 0.9, 1])
+def test_runs_are_labelled_across_the_words_that_hold_them(random, width, filled):
+    mask = random.random((40, width)) < filled
+    areas = np.bincount(ndimage.label(mask, EIGHT)[0].ravel())[1:]
+    np.testing.assert_array_equal(fv.measure_regions(mask).compute()["area"], areas)
+
+
 @pytest.mark.parametrize("seed", range(6))
 def test_regions_equal_scipy(seed):
     random = np.random.default_rng(seed)

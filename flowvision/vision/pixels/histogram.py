@@ -42,18 +42,16 @@ def histogram(image: Image) -> Histogram:
     if pixels.dtype == np.uint8:
         return Histogram(np.arange(256), _count_bytes(pixels))
     low, high = image.extremes if image.survey.is_widened else image.survey.without_outliers(OUTLIER_SPANS)
-    if (low, high) != image.extremes:
-        pixels = read_only(pixels.clip(pixels.dtype.type(low), pixels.dtype.type(high)))
     if low >= high:
         return Histogram(np.array([low if low == high else 0.0]), np.array([pixels.size]))
     if pixels.dtype.kind != "f" and high - low < MOST_INTEGER_BINS:
         values = np.arange(int(low), int(high) + 1)
-        return Histogram(values, _count_integers(pixels, int(low), len(values)))
+        return Histogram(values, _count_integers(pixels, *values[[0, -1]].astype(pixels.dtype)))
     pixels = pixels.astype(np.promote_types(pixels.dtype, np.float32), copy=False)
     # A range of a few last digits has no room for the bins.
     high = max(high, low + 4 * FLOAT_BINS * float(np.spacing(pixels.dtype.type(abs(low)))))
-    counts, edges = np.histogram(pixels, FLOAT_BINS, tuple(np.array([low, high], pixels.dtype)))
-    return Histogram((edges[:-1] + edges[1:]) / 2, counts)
+    edges = np.linspace(pixels.dtype.type(low), pixels.dtype.type(high), FLOAT_BINS + 1, dtype=pixels.dtype)
+    return Histogram((edges[:-1] + edges[1:]) / 2, _count_between(read_only(pixels), edges))
 
 
 @kernel
@@ -81,10 +79,31 @@ def _count_bytes(pixels: Array) -> Array:
 
 
 @kernel
-def _count_integers(pixels: Array, low: int, bins: int) -> Array:
-    counts = np.zeros(bins, np.int64)
-    for value in pixels.flat:
-        counts[min(np.uint64(np.int64(value) - low), np.uint64(bins - 1))] += 1
+def _count_integers(pixels: Array, low: int, high: int) -> Array:
+    counts = np.zeros(np.int64(high) - np.int64(low) + 1, np.int64)
+    places = np.empty(pixels.shape[1], np.uint32)
+    for y in range(len(pixels)):
+        row = np.ascontiguousarray(pixels[y])
+        for x in range(len(row)):
+            places[x] = np.int64(min(max(row[x], low), high)) - np.int64(low)
+        for place in places:
+            counts[place] += 1
+    return counts
+
+
+@kernel
+def _count_between(pixels: Array, edges: Array) -> Array:
+    """A bin holds its lower edge, and the outer bins hold all that lies beyond them."""
+    bins = len(edges) - 1
+    counts, places = np.zeros(bins, np.int64), np.empty(pixels.shape[1], np.uint32)
+    low, span = np.float64(edges[0]), np.float64(edges[-1]) - np.float64(edges[0])
+    for y in range(len(pixels)):
+        row = np.ascontiguousarray(pixels[y])
+        for x in range(len(row)):
+            # The nearest edge is sure in spite of rounding, and comparing with it is exact.
+            places[x] = np.int32(min(max((row[x] - low) / span * bins + 0.5, 1.0), bins - 1.0))
+        for x in range(len(row)):
+            counts[np.uint32(places[x] - (row[x] < edges[places[x]]))] += 1
     return counts
 
 

@@ -85,15 +85,17 @@ def sum_runs(runs: Runs, image: Image | None, window: Box) -> Array:
     """`SUMS` for each object, from runs in the coordinates of `window`."""
     sums = _sum_positions(runs, window.left, window.top)
     if image is not None and runs.objects:
-        pixels, unit = image.pixels, 1.0
+        pixels, unit, line = image.pixels, 1.0, np.zeros(image.shape[1] + BLOCK, image.dtype)
         if image.valid is not None:
             pixels = np.where(image.valid, pixels, pixels.dtype.type(0))
         if pixels.dtype.kind == "f" or pixels.dtype.itemsize > 4:
             # In fixed point the order of the additions cannot matter.
             largest = max(map(abs, image.extremes))
-            unit = 2.0 ** (math.frexp(largest if math.isfinite(largest) else 1)[1] - 32)
-            pixels = pixels.astype(np.float64) / unit
-        _sum_grey(runs, read_only(pixels), unit, sums)
+            unit = 2.0 ** (math.frexp(max(largest, 1e-290) if math.isfinite(largest) else 1)[1] - 32)
+            line = line.astype(np.float64)
+        _sum_grey(
+            runs, read_only(pixels), unit, line, np.int32(0) if line.itemsize <= 2 else np.int64(0), sums
+        )
     return sums
 
 
@@ -123,23 +125,30 @@ def _sum_positions(runs: Runs, left: int, top: int) -> Array:
 
 
 @kernel
-def _sum_grey(runs: Runs, pixels: Array, unit: float, sums: Array) -> None:
-    """A run is read in whole blocks, filled up with its first pixel, so that no loop has a ragged end."""
-    line = np.zeros(pixels.shape[1] + BLOCK, pixels.dtype)
+def _sum_grey(runs: Runs, pixels: Array, unit: float, line: Array, zero: Any, sums: Array) -> None:
+    """A run is read in whole blocks, filled up with its first pixel, so that no loop has a ragged end.
+
+    `line` has room for a row in units, and `zero` the narrowest type that holds a block's sum.
+    """
     for row in range(len(runs.offsets) - 1):
         source = np.ascontiguousarray(pixels[row])
-        for x in range(len(source)):
-            line[x] = source[x]
+        if line.itemsize == 8:
+            for x in range(len(source)):
+                line[x] = source[x] * (1 / unit)
+        else:
+            for x in range(len(source)):
+                line[x] = source[x]
         for run in range(np.uint64(runs.offsets[row]), np.uint64(runs.offsets[row + 1])):
             start, stop = np.uint64(runs.ends[run, 0]), np.uint64(runs.ends[run, 1])
             total, filler, least, most = np.int64(0), line[start], line[start], line[start]
             while start < stop:
-                count = np.uint8(min(stop - start, np.uint64(BLOCK)))
+                count, part = np.uint8(min(stop - start, np.uint64(BLOCK))), zero
                 for x in range(np.uint64(BLOCK)):
                     value = line[start + x]
                     value = value if np.uint8(x) < count else filler
-                    total, least, most = total + np.int64(value), min(least, value), max(most, value)
-                total, start = total - (BLOCK - count) * np.int64(filler), start + np.uint64(BLOCK)
+                    part = type(zero)(part + type(zero)(value))
+                    least, most = min(least, value), max(most, value)
+                total, start = total + part - (BLOCK - count) * np.int64(filler), start + np.uint64(BLOCK)
             region = sums[runs.labels[run]]
             region.grey += total
             region.least, region.most, region.unit = min(region.least, least), max(region.most, most), unit

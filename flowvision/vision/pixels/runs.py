@@ -8,7 +8,9 @@ from flowvision.engine.boxes import Tile
 from flowvision.engine.patterns.stitch import CONTACT
 from flowvision.engine.rasters import Mask
 from flowvision.engine.values import Array, read_only
-from flowvision.vision.maths.jit import count_ones, inlined, kernel, trailing_zeros
+from flowvision.vision.maths.jit import borrowing, count_ones, inlined, kernel, trailing_zeros
+
+AT_ONCE = 4
 
 
 class Runs(NamedTuple):
@@ -27,8 +29,7 @@ def label_runs(mask: Mask) -> Runs:
     bits = np.zeros((height, width // 64 * 8 + 8), np.uint8)
     marked = mask.pixels if mask.valid is None else mask.pixels & mask.valid
     bits[:, : -(-width // 8)] = np.packbits(marked, axis=1, bitorder="little")
-    ends, offsets = _find_runs(bits.view(np.uint64))
-    labels, objects = _connect_runs(ends, offsets)
+    ends, offsets, labels, objects = _label_bits(bits.view(np.uint64))
     return Runs(read_only(ends), read_only(offsets), read_only(labels), objects)
 
 
@@ -38,24 +39,61 @@ def _changes(word: np.uint64, previous: np.uint64) -> np.uint64:
 
 
 @kernel
-def _find_runs(words: Array) -> tuple[Array, Array]:
-    flat, changes = words.ravel(), count_ones(_changes(words[0, 0], np.uint64(0)))
+def _label_bits(words: Array) -> tuple[Array, Array, Array, int]:
+    """Union-find in which the earliest run of an object stays its root."""
+    flat, total = words.ravel(), count_ones(_changes(words[0, 0], np.uint64(0)))
     later = flat[1:]
     for index in range(len(later)):
-        changes += count_ones(_changes(later[index], flat[index]))
-    ends = np.empty(changes, np.int32)
+        total += count_ones(_changes(later[index], flat[index]))
+    ends, parents = np.empty(total + AT_ONCE, np.int32), np.empty(total // 2 + 1, np.uint32)
     offsets = np.zeros(len(words) + 1, np.int64)
-    count = np.uint64(0)
+    # For the row above and this one, by word: where the pixels change, and how many changes came before.
+    changes, before = np.zeros((2, words.shape[1]), np.uint64), np.zeros((2, words.shape[1]), np.uint64)
     for y in range(len(words)):
-        previous = np.uint64(0)
-        for column in range(words.shape[1]):
-            remaining, previous = _changes(words[y, column], previous), words[y, column]
-            while remaining:
-                ends[count] = 64 * column + trailing_zeros(remaining)
-                count += np.uint64(1)
+        here, above = y & 1, (y + 1) & 1
+        offsets[y + 1] = _list_changes(words[y], 2 * offsets[y], changes[here], before[here], ends) >> 1
+        _connect_row(ends, offsets[y], offsets[y + 1], changes[above], before[above], parents)
+    objects = 0
+    for run in range(total // 2):
+        is_root = parents[run] == run
+        parents[run] = objects if is_root else parents[parents[run]]
+        objects += is_root
+    return ends[:total].reshape(-1, 2), offsets, parents[:-1], objects
+
+
+@borrowing
+def _list_changes(row: Array, first: int, changes: Array, before: Array, ends: Array) -> int:
+    count, previous = np.uint64(first), np.uint64(0)
+    for column in range(len(row)):
+        remaining, previous = _changes(row[column], previous), row[column]
+        changes[column], before[column], place = remaining, count, count
+        count += np.uint64(count_ones(remaining))
+        # Several at a time, needed or not: the processor cannot foresee how many a word has.
+        while True:
+            for step in range(np.uint64(AT_ONCE)):
+                ends[place + step] = 64 * column + trailing_zeros(remaining)
                 remaining &= remaining - np.uint64(1)
-        offsets[y + 1] = count >> np.uint64(1)
-    return ends.reshape(-1, 2), offsets
+            place += np.uint64(AT_ONCE)
+            if not remaining:
+                break
+    return np.int64(count)  # type: ignore[return-value]
+
+
+@borrowing
+def _connect_row(ends: Array, first: int, last: int, changes: Array, before: Array, parents: Array) -> None:
+    """Counting the changes of the row above up to a run's two ends gives the runs that it touches."""
+    one, low_bits = np.uint64(1), np.uint64(63)
+    for run in range(np.uint64(first), np.uint64(last)):
+        start, stop = np.uint64(np.uint32(ends[run << one])), np.uint64(np.uint32(ends[(run << one) + one]))
+        near, far = start >> np.uint64(6), stop >> np.uint64(6)
+        passed = before[near] + np.uint64(count_ones(changes[near] & ((one << (start & low_bits)) - one)))
+        reached = before[far] + np.uint64(count_ones(changes[far] << (low_bits - (stop & low_bits))))
+        above, above_end = passed >> one, (reached + one) >> one
+        parents[run] = run
+        parents[run] = parents[above if above < above_end else run]
+        for other in range(above + one, above_end):
+            upper, lower = root(parents, parents[other]), root(parents, parents[run])
+            parents[max(upper, lower)] = parents[run] = min(upper, lower)
 
 
 @inlined
@@ -64,31 +102,6 @@ def root(parents: Array, label: np.uint32) -> np.uint32:
         parents[label] = parents[parents[label]]
         label = parents[label]
     return label
-
-
-@kernel
-def _connect_runs(ends: Array, offsets: Array) -> tuple[Array, int]:
-    """Union-find in which the earliest run of an object stays its root."""
-    parents = np.empty(len(ends), np.uint32)
-    one = np.uint64(1)
-    for run in range(len(ends)):
-        parents[run] = run
-    for y in range(1, len(offsets) - 1):
-        above, below = np.uint64(offsets[y - 1]), np.uint64(offsets[y])
-        above_end, below_end = below, np.uint64(offsets[y + 1])
-        while above < above_end and below < below_end:
-            above_stop, below_stop = ends[above, 1], ends[below, 1]
-            if (ends[above, 0] <= below_stop) & (ends[below, 0] <= above_stop):
-                upper, lower = root(parents, parents[above]), root(parents, parents[below])
-                parents[max(upper, lower)] = parents[below] = min(upper, lower)
-            above += one * np.uint64(above_stop <= below_stop)
-            below += one * np.uint64(below_stop <= above_stop)
-    objects = 0
-    for run in range(len(parents)):
-        is_root = parents[run] == run
-        parents[run] = objects if is_root else parents[parents[run]]
-        objects += is_root
-    return parents, objects
 
 
 def seam_contacts(runs: Runs, tile: Tile) -> tuple[Array, Array]:
