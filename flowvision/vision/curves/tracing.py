@@ -5,8 +5,6 @@ Points are only ever visited in raster order: each extends the stretch of a neig
 Only the stretches, which are far fewer, are walked.
 """
 
-from typing import Any
-
 import numpy as np
 
 from flowvision.engine.boxes import Box
@@ -14,7 +12,7 @@ from flowvision.engine.patterns.stitch import CONTACT
 from flowvision.engine.tables import ANCHOR, BOUNDS, SPAN
 from flowvision.engine.values import Array
 from flowvision.vision.curves.edges import POINT, SUBPIXEL, squared_contrast
-from flowvision.vision.maths.jit import inlined, kernel, trailing_zeros
+from flowvision.vision.maths.jit import borrowing, kernel
 
 NONE = -1
 AHEAD, BEHIND = 0, 1
@@ -28,58 +26,94 @@ STRETCH = np.dtype(
     [(name, "i4") for name in ("first", "left", "right", "bottom", "slot", "wrap", "is_free")]
     + [("strongest", "f4"), ("reach", "i4", (2,)), ("beyond", "i4", (2,))]
 )
+BATCH = 512
+NO_OFFER = np.uint64(2**64 - 1)
 OUTSIDE = 0  # The stretch of all points that are not in the core.
-
-
-@inlined
-def _offer(best: Array, point: Any, side: np.uint64, distance: np.uint64, partner: Any) -> None:
-    """Distance and partner share a word, so the nearest wins and the earliest breaks a tie."""
-    best[point, side] = min(best[point, side], (distance << np.uint64(32)) | partner)
 
 
 def choose_links(points: Array) -> Array:
     """Each point's successor and predecessor, or NONE. `points` are in raster order."""
     # NumPy allocates the large arrays here: unlike Numba it asks for huge pages, which halves the time.
     links = np.empty((len(points), 2), np.int32)
-    _choose_links(points, np.empty((len(points), 2), np.uint64), links)
+    _choose_links(points, links)
     return links
 
 
 @kernel
-def _choose_links(points: Array, best: Array, links: Array) -> None:
+def _choose_links(points: Array, links: Array) -> None:
+    """Batches of points pass through three loops, none of which branches on what it finds."""
     count = len(points)
+    if not count:
+        return
+    # Columns and points are remembered only while a neighbour may follow, so rings do for both.
     left, right = 2**31, 0
     for point in points:
         left, right = min(left, point.ax), max(right, point.ax)
-    # For the last two rows: the latest point in each column, and the row that it is from.
-    latest = np.zeros((2, max(right - left, 0) + 3), np.uint32)
-    row_of = np.full((2, max(right - left, 0) + 3), -2, np.int32)
-    for index in range(np.uint64(count)):
-        point = points[index]
-        x, y = (point.ax - left) & 0x7FFFFFFF, point.ay
+    width = right - left + 3
+    ring = 1
+    while ring < min(5 * width + BATCH, count):
+        ring *= 2
+    latest, row_of = np.zeros((2, width), np.uint32), np.full((2, width), -(2**31), np.int32)
+    pairs, best = np.empty((4 * BATCH + 1, 2), np.uint32), np.empty((ring, 2), np.uint64)
+    settled = 0
+    for first in range(0, count, BATCH):
+        last = min(first + BATCH, count)
+        found = _list_neighbours(points, first, last, left, latest, row_of, pairs)
+        for index in range(first, last):
+            best[index & (ring - 1), AHEAD] = best[index & (ring - 1), BEHIND] = NO_OFFER
+        _exchange_offers(points, pairs[:found], best)
+        # A point's partners have had all their offers once two more rows are whole.
+        due = count if last == count else max(last - 3 * width, 0)
+        _keep_mutual(best, settled, due, links)
+        settled = due
+
+
+@borrowing
+def _list_neighbours(
+    points: Array, first: int, last: int, left: int, latest: Array, row_of: Array, pairs: Array
+) -> int:
+    """Each point with each earlier one that touches it. For the last two rows, `latest` has the latest point
+    in each column, and `row_of` the row that it is from."""
+    found = np.uint64(0)
+    for index in range(np.uint64(first), np.uint64(last)):
+        x, y = (points[index].ax - left) & 0x7FFFFFFF, points[index].ay
         here, above = y & 1, (y + 1) & 1
-        earlier = (row_of[above, x] == y - 1) + 2 * (row_of[above, x + 1] == y - 1)
-        earlier += 4 * (row_of[above, x + 2] == y - 1) + 8 * (row_of[here, x] == y)
+        for step in range(3):
+            pairs[found, 0], pairs[found, 1] = index, latest[above, x + step]
+            found += np.uint64(row_of[above, x + step] == y - 1)
+        pairs[found, 0], pairs[found, 1] = index, latest[here, x]
+        found += np.uint64(row_of[here, x] == y)
         latest[here, x + 1], row_of[here, x + 1] = index, y
-        best[index, AHEAD] = best[index, BEHIND] = np.uint64(2**63 - 1)
-        while earlier:
-            place = trailing_zeros(np.uint64(earlier)) & 3
-            earlier &= earlier - 1
-            partner = np.uint64(latest[(above + (place == 3)) & 1, x + (place * (place != 3) & 3)])
-            other = points[partner]
-            dx = (point.ax - other.ax) * int(1 / SUBPIXEL) + point.dx - other.dx
-            dy = (point.ay - other.ay) * int(1 / SUBPIXEL) + point.dy - other.dy
-            ahead = np.float32(dy) * point.gx - np.float32(dx) * point.gy
-            other_ahead = np.float32(dy) * other.gx - np.float32(dx) * other.gy
-            if (ahead * other_ahead > 0) & (point.gx * other.gx + point.gy * other.gy > 0):
-                distance, side = np.uint64(dx * dx + dy * dy), np.uint64(ahead > 0)
-                _offer(best, index, side, distance, partner)
-                _offer(best, partner, np.uint64(1) - side, distance, index)
-    for index in range(np.uint64(count)):
+    return np.int64(found)  # type: ignore[return-value]
+
+
+@borrowing
+def _exchange_offers(points: Array, pairs: Array, best: Array) -> None:
+    """Distance and partner share a word, so the nearest wins and the earliest breaks a tie."""
+    wrap = np.uint64(len(best) - 1)
+    for pair in range(len(pairs)):
+        index, partner = np.uint64(pairs[pair, 0]), np.uint64(pairs[pair, 1])
+        point, other = points[index], points[partner]
+        dx = (point.ax - other.ax) * int(1 / SUBPIXEL) + point.dx - other.dx
+        dy = (point.ay - other.ay) * int(1 / SUBPIXEL) + point.dy - other.dy
+        ahead = np.float32(dy) * point.gx - np.float32(dx) * point.gy
+        other_ahead = np.float32(dy) * other.gx - np.float32(dx) * other.gy
+        agree = (ahead * other_ahead > 0) & (point.gx * other.gx + point.gy * other.gy > 0)
+        distance = (np.uint64(dx * dx + dy * dy) << np.uint64(32)) | (np.uint64(agree) - np.uint64(1))
+        side = np.uint64(ahead > 0)
+        best[index & wrap, side] = min(best[index & wrap, side], distance | partner)
+        side = np.uint64(1) - side
+        best[partner & wrap, side] = min(best[partner & wrap, side], distance | index)
+
+
+@borrowing
+def _keep_mutual(best: Array, first: int, last: int, links: Array) -> None:
+    wrap = np.uint64(len(best) - 1)
+    for index in range(np.uint64(first), np.uint64(last)):
         for way in range(2):
-            chosen = np.uint64(np.uint32(best[index, way]))
-            answer = np.uint64(np.uint32(best[min(chosen, np.uint64(count - 1)), 1 - way]))
-            links[index, way] = np.int32(chosen) if answer == index else NONE
+            chosen = np.uint32(best[index & wrap, way])
+            is_mutual = np.uint32(best[chosen & wrap, 1 - way]) == index
+            links[index, way] = np.int32(chosen) | (np.int32(is_mutual) - 1)
 
 
 @kernel
