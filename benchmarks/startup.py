@@ -52,8 +52,8 @@ def frames(image):
             started = time.perf_counter()
             result = graph.run(images=image, workers=1)
             result[next(iter(result))]
-            inside = sum(node.seconds for node in result.nodes)
-            spent.append((time.perf_counter() - started - inside, inside))
+            took, inside = time.perf_counter() - started, sum(node.seconds for node in result.nodes)
+            spent.append((took - inside, inside))
         outside, inside = np.median(spent, axis=0) * 1e3
         show(
             f"{name}, bound, time outside its nodes",

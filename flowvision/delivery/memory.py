@@ -32,7 +32,7 @@ from flowvision.engine.runners import Runner
 from flowvision.engine.sweep import Variant
 from flowvision.engine.task import Task
 from flowvision.engine.values import Array, Value
-from flowvision.io.tables import join_columns
+from flowvision.io.tables import join_columns, row_count
 from flowvision.views.diagram import run_diagram
 from flowvision.views.drawing import Drawable
 from flowvision.vision.verification.align import Crops
@@ -154,10 +154,12 @@ def _dataset(parts: list[Part], worlds: list[World]) -> xarray.Dataset:
     )
     variables = {name: xarray.Variable("row", column, fastpath=True) for name, column in columns.items()}
     swept = list(columns)[len(columns) - len(parts[0][1].choice) :]
+    sizes: dict[Any, int] = {"row": row_count(columns)} if columns else {}
     if isinstance(parts[0][2], Crops):
         variables["pixels"] = xarray.Variable(("row", "v", "u"), stack_crops([value for *_, value in parts]))
+        sizes |= variables["pixels"].sizes
     # The constructor would align and copy every column, which takes as long as the search of a small frame.
-    return xarray.Dataset._construct_direct(variables, set(swept))
+    return xarray.Dataset._construct_direct(variables, set(swept), sizes)
 
 
 def _raster_array(pixels: Any, frame: Box, name: str) -> xarray.DataArray:

@@ -53,7 +53,7 @@ def plot_output(run: Run, ref: Ref, title: str, axes: Any) -> Any:
     evaluation.ensure(ref.name)
     sheet = capture.sheet()
     evaluation.close()
-    run.tally.update(evaluation.tally)
+    run.tally.add(evaluation.tally)
     return _plotted(axes, capture.charted, sheet.layers[0], sheet.ground_of(sheet.layers[0]))
 
 

@@ -104,7 +104,7 @@ class Reporting:
             return capture.sheet()
         finally:
             evaluation.close()
-            run.tally.update({key: count for key, count in evaluation.tally.items() if key[1] == "bytes"})
+            run.tally.add({key: count for key, count in evaluation.tally.items() if key[1] == "bytes"})
 
     def page(self, record: dict[str, Any]) -> str:
         for number, entry in self._to_revisit.items():

@@ -18,6 +18,8 @@ from flowvision.engine.tables import Table
 from flowvision.engine.values import Value, as_columns
 from flowvision.io.tables import Columns, row_count
 
+MEASURES = ("computed", "cached", "seconds", "size", "tiles")
+
 
 @dataclass(frozen=True)
 class NodeRecord:
@@ -39,12 +41,11 @@ class NodeRecord:
 
 
 def node_records(run: Run) -> list[NodeRecord]:
-    measures, shared = ("computed", "cached", "seconds", "size", "tiles"), run.shared_evaluation()
     records = []
     for step in run.steps:
         axis = run.blueprint.axes[step.name]
-        spread = len(run.items[axis]) if axis else 1, shared.shard_count(step)
-        counts = [*(run.tally[step.name, each] for each in measures), *spread]
+        counts = [run.tally.get((step.name, each), 0) for each in MEASURES]
+        counts += len(run.items[axis]) if axis else 1, run.shard_count(step)
         records.append(NodeRecord(step.name, step.node.op, *counts))
     return records
 

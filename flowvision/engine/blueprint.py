@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar, cast
 
 from flowvision.engine.documents import is_model_kind
 from flowvision.engine.errors import GraphError, unknown
@@ -15,6 +15,7 @@ from flowvision.engine.patterns.base import is_spatial
 from flowvision.engine.rasters import Mask, Raster
 
 IMAGES = "images"
+Derivation = TypeVar("Derivation", bound=Callable[..., Any])
 
 
 class Ref(NamedTuple):
@@ -40,7 +41,7 @@ class Step:
     wires: dict[str, Ref]
     values: dict[str, Any]
 
-    @property
+    @functools.cached_property
     def pooled_wires(self) -> dict[str, Ref]:
         return {port: ref for port, ref in self.wires.items() if self.node.arguments[port].pool}
 
@@ -53,6 +54,19 @@ class Step:
             for port, argument in ports.items()
             if is_spatial(argument.kind) and not argument.pool
         }
+
+
+def worked_out_once(function: Derivation) -> Derivation:
+    """For what follows from a blueprint and some names: a bound graph would else redo it for each frame."""
+
+    @functools.wraps(function)
+    def recalled(blueprint: Blueprint, *names: Hashable) -> Any:
+        key, known = (function.__name__, names), blueprint.worked_out
+        if key not in known:
+            known[key] = function(blueprint, *names)
+        return known[key]
+
+    return cast(Derivation, recalled)
 
 
 @dataclass(frozen=True)
@@ -143,13 +157,32 @@ class Blueprint:
             depths[name] = 1 + max((depths[ref.name] for ref in step.wires.values()), default=0)
         return depths
 
-    def needed(self, refs: Iterable[Ref]) -> list[str]:
+    @functools.cached_property
+    def worked_out(self) -> dict[Hashable, Any]:
+        return {}
+
+    @functools.cached_property
+    def needed_steps(self) -> tuple[Step, ...]:
+        """Those behind the outputs, in running order."""
+        return tuple(self.steps[name] for name in self.needed(self.outputs.values()) if name in self.steps)
+
+    def needed(self, refs: Iterable[Ref]) -> tuple[str, ...]:
         """The inputs and steps that these values depend on, in running order."""
+        return self._needed(*refs)
+
+    @worked_out_once
+    def _needed(self, *refs: Ref) -> tuple[str, ...]:
         wanted = {ref.name for ref in refs}
         for step in reversed(self.steps.values()):
             if step.name in wanted:
                 wanted.update(ref.name for ref in step.wires.values())
-        return [name for name in [*self.inputs, *self.steps] if name in wanted]
+        return tuple(name for name in [*self.inputs, *self.steps] if name in wanted)
+
+    @worked_out_once
+    def steps_of_collection(self, *refs: Ref) -> tuple[str, ...]:
+        """The steps behind these values that run for each item of the same collection."""
+        own = {self.axes[ref.name] for ref in refs} - {None}
+        return tuple(name for name in self.needed(refs) if name in self.steps and self.axes[name] in own)
 
     def steps_called(self, name: str) -> list[str]:
         """A step, its copies in a sweep, or the steps of an included graph."""
@@ -227,6 +260,7 @@ class Blueprint:
             values |= {Ref(step.name, i): Lazy(made[step.name], i) for i in range(len(step.node.outputs))}
         return {output: values[ref] for output, ref in self.outputs.items()}
 
+    @worked_out_once
     def is_raster(self, ref: Ref) -> bool:
         kind = self.kind(ref)
         return is_spatial(kind) and issubclass(kind, Raster)

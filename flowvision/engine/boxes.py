@@ -44,6 +44,8 @@ class Box(NamedTuple):
 
     def opened(self, frame: Box) -> Box:
         """This box, reaching without end past each side of `frame` that it touches."""
+        if self == frame:
+            return EVERYWHERE
         return Box(
             self.left if self.left > frame.left else -FAR,
             self.top if self.top > frame.top else -FAR,
@@ -70,8 +72,13 @@ class Grid:
     def rows(self) -> int:
         return -(-self.frame.shape[0] // self.size)
 
+    @property
+    def is_one_tile(self) -> bool:
+        return max(self.frame.shape) <= self.size
+
     def __len__(self) -> int:
-        return self.rows * self.columns
+        height, width = self.frame.shape
+        return (-height // self.size) * (-width // self.size)
 
     def __getitem__(self, index: int) -> Box:
         if not 0 <= index < len(self):

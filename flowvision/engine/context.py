@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import functools
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 from flowvision.engine.blueprint import Blueprint, Ref, Step
 from flowvision.engine.fingerprint import digest, fingerprint, package_digest
 from flowvision.engine.outcome import Outcome
-from flowvision.engine.patterns import Local
 from flowvision.engine.store import Store
 
 
@@ -59,14 +60,19 @@ class Context:
 
     @functools.cached_property
     def _uses(self) -> Counter[str]:
-        steps, outputs = self.blueprint.steps, self.blueprint.outputs.values()
-        wires = [
-            ref
-            for name in self.blueprint.needed(outputs)
-            if name in steps
-            for ref in steps[name].wires.values()
-        ]
-        return Counter(ref.name for ref in [*wires, *outputs])
+        wires = [ref for step in self.blueprint.needed_steps for ref in step.wires.values()]
+        return Counter(ref.name for ref in [*wires, *self.blueprint.outputs.values()])
+
+    def shard_count(self, step: Step, outcomes: Mapping[str, Any]) -> int:
+        """1 as long as the value to be sharded is not among the `outcomes`."""
+        split = step.node.split
+        if split.sharded_port is None:
+            return 1
+        ref = step.wires[split.sharded_port]
+        members = outcomes.get(ref.name)
+        return (
+            split.shard_count(members.values[ref.output], self.shards) if isinstance(members, Outcome) else 1
+        )
 
     def is_requested(self, step: Step) -> bool:
         return any(ref.name == step.name for ref in self.blueprint.outputs.values())
@@ -77,8 +83,7 @@ class Context:
 
     def is_fused(self, step: Step) -> bool:
         """Whether a step of a large image is computed inside the tasks that use it."""
-        split = step.node.split
-        if not isinstance(split, Local) or split.shards or self.is_cached(step):
+        if not step.node.split.can_fuse or self.is_cached(step):
             return False
         if not self.blueprint.depths[step.name] % LONGEST_FUSION:
             return False

@@ -20,7 +20,7 @@ from flowvision.engine.node import node
 from flowvision.engine.options import Progress
 from flowvision.engine.outcome import Begun, Missing, Outcome, Summary, TiledOutcome
 from flowvision.engine.parts import Restricted
-from flowvision.engine.patterns import Local, Reduce
+from flowvision.engine.patterns import Reduce
 from flowvision.engine.placement import Placement
 from flowvision.engine.preconditions import check_image_size
 from flowvision.engine.rasters import Patch, Raster
@@ -50,7 +50,7 @@ class Evaluation:
         self, context: Context, sources: dict[str, Source], runner: Runner, progress: Progress | None = None
     ) -> None:
         self.context, self.runner, self.progress = context, runner, progress
-        self.tally: Tally = Counter()
+        self.tally = Tally()
         self.is_driven = False  # By the process that started the run, which can then stream the results.
         self.keys = dict(context.keys)
         self.steps = dict(context.blueprint.steps)
@@ -61,7 +61,7 @@ class Evaluation:
         check_image_size(context.blueprint, sources)
         self.frame = next(iter(frames.values()), Box(0, 0, 1, 1))
         frames |= {name: outcome.frame for name, outcome in context.known.items() if outcome.frame}
-        in_hand = runner.client is None and len(Grid(self.frame, context.tile)) == 1
+        in_hand = runner.client is None and Grid(self.frame, context.tile).is_one_tile
         budget = math.inf if in_hand else 0 if runner.client else MEMORY_BUDGET
         shelf = Shelf(None if in_hand else context.cache, context.scratch, self.keys, budget)
         self.workspace = Workspace(
@@ -163,7 +163,7 @@ class Evaluation:
 
     def _run(self, step: Step) -> None:
         for port, ref in step.wires.items():
-            if not step.node.arguments[port].pool:
+            if ref.name not in self._ready and port not in step.pooled_wires:
                 self.ensure(ref.name)
         if step.node.split.is_tiled:
             self.workspace.frames[step.name] = self._common_frame(step)
@@ -180,13 +180,14 @@ class Evaluation:
             self._record(step, outcome)
 
     def _common_frame(self, step: Step) -> Box:
-        frames = {port: self.workspace.frames[ref.name] for port, (ref, _) in step.spatial_wires.items()}
-        if len(set(frames.values())) != 1:
+        frames = [self.workspace.frames[ref.name] for ref, _ in step.spatial_wires.values()]
+        if len(set(frames)) != 1:
             sizes = ", ".join(
-                f"'{port}' is {frame.shape[1]} x {frame.shape[0]}" for port, frame in frames.items()
+                f"'{port}' is {frame.shape[1]} x {frame.shape[0]}"
+                for port, frame in zip(step.spatial_wires, frames, strict=True)
             )
             raise InputError(f"node '{step.name}' needs inputs of one size, but {sizes or 'it has none'}")
-        return next(iter(frames.values()))
+        return frames[0]
 
     def _record(self, step: Step, outcome: Outcome | TiledOutcome | Begun) -> None:
         assert self.context.cache
@@ -208,13 +209,7 @@ class Evaluation:
         return Grid(self.workspace.frames[step.name], tile)
 
     def shard_count(self, step: Step) -> int:
-        split = step.node.split
-        if not isinstance(split, Local) or not split.shards:
-            return 1
-        members = self.workspace.outcomes.get(step.wires[split.shards].name)
-        if not isinstance(members, Outcome):
-            return 1
-        return split.shard_count(members.values[step.wires[split.shards].output], self.context.shards)
+        return self.context.shard_count(step, self.workspace.outcomes)
 
     def map(
         self,
@@ -235,7 +230,7 @@ class Evaluation:
                     missing = result
                     break
                 done += 1
-                self.tally.update(tally)
+                self.tally.add(tally)
                 if self.progress and len(jobs) > 1:
                     self.progress(step.name if step else "output", done, len(jobs))
                 yield result

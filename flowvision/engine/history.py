@@ -20,8 +20,8 @@ def _note(step: Step) -> dict[str, Any]:
     return {"op": step.node.op, "code": code_digest(step), "arguments": arguments}
 
 
-def write_history(cache: Store, blueprint: Blueprint, steps: list[Step]) -> None:
-    for step in steps:
+def write_history(cache: Store, blueprint: Blueprint) -> None:
+    for step in blueprint.needed_steps:
         if cache.recall(key := _key(blueprint, step)) != (note := _note(step)):
             cache.remember(key, note)
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Self
@@ -49,7 +48,7 @@ class ItemResult:
 class Attempt:
     """Catches an error in one image, which must not cost the others. One that would hit all passes."""
 
-    tally: Tally = field(default_factory=Counter)
+    tally: Tally = field(default_factory=Tally)
     value: Any = None
     error: Exception | None = None
 
@@ -63,7 +62,11 @@ class Attempt:
 
 
 def run_batch(
-    context: Context, extract: Extract, needed: list[str], largest: int, batch: list[tuple[int, Item | None]]
+    context: Context,
+    extract: Extract,
+    needed: Sequence[str],
+    largest: int,
+    batch: list[tuple[int, Item | None]],
 ) -> list[Attempt | None]:
     """The results of some items; None for those that are too large for one task."""
     attempts: list[Attempt | None] = []

@@ -7,7 +7,7 @@ import threading
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from flowvision.engine.blueprint import IMAGES, Blueprint, Ref
+from flowvision.engine.blueprint import IMAGES, Blueprint, Ref, worked_out_once
 from flowvision.engine.outcome import Outcome
 from flowvision.engine.sources import Source
 
@@ -20,11 +20,12 @@ class Kept(NamedTuple):
     key: str
 
 
-def lasting_steps(blueprint: Blueprint) -> list[str]:
+@worked_out_once
+def lasting_steps(blueprint: Blueprint) -> tuple[str, ...]:
     """The needed steps that run once and depend on no image, in running order."""
     from_images = blueprint.downstream(name for name in blueprint.inputs if blueprint.axes[name] == IMAGES)
     needed = blueprint.needed(blueprint.outputs.values())
-    return [name for name in needed if blueprint.axes[name] is None and name not in from_images]
+    return tuple(name for name in needed if blueprint.axes[name] is None and name not in from_images)
 
 
 def made_from(name: str, blueprint: Blueprint, sources: Mapping[str, Sequence[Source]]) -> list[object]:

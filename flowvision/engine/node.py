@@ -18,8 +18,10 @@ from flowvision.engine.documents import is_input_kind
 from flowvision.engine.errors import GraphError, unknown
 from flowvision.engine.lazy import Call, Lazy, as_lazy
 from flowvision.engine.patterns import Local, Pattern, Whole
-from flowvision.engine.patterns.base import Reach
+from flowvision.engine.patterns.base import Reach, is_spatial
 from flowvision.engine.preconditions import Needed
+from flowvision.engine.rasters import Raster
+from flowvision.engine.tables import Table
 
 DEFAULT_TILE = 2048
 CONSTANT_TYPES = (float, int, bool)
@@ -140,6 +142,14 @@ class Node:
         """All that its results depend on, for hashing."""
         kinds = [*(each.kind for each in self.arguments.values()), *self.outputs.values()]
         return self.function, self.split, list(map(type_name, kinds))
+
+    @functools.cached_property
+    def forms(self) -> tuple[type | None, ...]:
+        """For each output `Raster`, `Table`, or None for a small value."""
+        return tuple(
+            (Raster if issubclass(kind, Raster) else Table) if is_spatial(kind) else None
+            for kind in self.outputs.values()
+        )
 
     @property
     def is_built_in(self) -> bool:

@@ -14,7 +14,6 @@ from flowvision.engine.errors import describe
 from flowvision.engine.evaluation import Evaluation
 from flowvision.engine.history import changes
 from flowvision.engine.outcome import Begun, Outcome
-from flowvision.engine.patterns import Local
 from flowvision.engine.run import Run
 
 
@@ -90,7 +89,7 @@ class _Planner:
         self.unreadable: dict[str, str] = {}
 
     def survey(self, axis: str, refs: list[Ref], all_cached: bool = False) -> None:
-        names = self.run.steps_of_collection(refs)
+        names = self.blueprint.steps_of_collection(*refs)
         new = [name for name in names if name not in self.surveyed]
         self.surveyed.update(new)
         survey = functools.partial(_survey, [] if all_cached else refs, new if self.is_measured else [])
@@ -120,11 +119,8 @@ class _Planner:
     def _count_shards(self, step: Step, outcome: Outcome) -> None:
         """Of the steps that are sharded by what this one gave."""
         for other in self.run.steps:
-            if isinstance(split := other.node.split, Local) and split.shards:
-                ref = other.wires[split.shards]
-                if ref.name == step.name:
-                    members = outcome.values[ref.output]
-                    self.nodes[other.name].shards = split.shard_count(members, self.run.context.shards)
+            if (port := other.node.split.sharded_port) and other.wires[port].name == step.name:
+                self.nodes[other.name].shards = self.run.context.shard_count(other, {step.name: outcome})
 
     def shared_step(self, step: Step) -> None:
         evaluation = self.run.shared_evaluation()

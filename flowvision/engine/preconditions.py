@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from flowvision.engine.errors import GraphError
 
 if TYPE_CHECKING:
-    from collections.abc import Iterable, Iterator, Mapping
+    from collections.abc import Iterator, Mapping
 
     from flowvision.engine.blueprint import Blueprint, Step
     from flowvision.engine.sources import Source
@@ -25,8 +25,8 @@ class Needed:
         return next((each for each in getattr(annotation, "__metadata__", ()) if isinstance(each, cls)), None)
 
 
-def check_needed(blueprint: Blueprint, steps: Iterable[Step]) -> None:
-    for step in steps:
+def check_needed(blueprint: Blueprint) -> None:
+    for step in blueprint.needed_steps:
         for key, value in step.values.items():
             if value is None and (needed := Needed.within(step.node.arguments[key].annotation)):
                 exposed = [name for name, each in blueprint.parameters.items() if (step.name, key) in each]

@@ -6,12 +6,11 @@ import functools
 import os
 import tempfile
 import uuid
-from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from typing import Any, Self
 
-from flowvision.engine.blueprint import IMAGES, Blueprint, Ref, Step
+from flowvision.engine.blueprint import IMAGES, Blueprint, Ref, Step, worked_out_once
 from flowvision.engine.cache import Cache, size_limit
 from flowvision.engine.context import Context, key_for_users, step_key
 from flowvision.engine.errors import GraphError, InputError, StorageError, describe
@@ -46,6 +45,22 @@ LARGEST_MODEL_BATCH = 64
 LARGEST_BATCHED_PIXELS = 2**24
 
 
+@worked_out_once
+def _check_runnable(blueprint: Blueprint) -> None:
+    check_needed(blueprint)
+    for step in blueprint.needed_steps:
+        if blueprint.depths[step.name] > LONGEST_CHAIN:
+            raise GraphError(
+                f"node '{step.name}' ends a chain of over {LONGEST_CHAIN} nodes; repeat steps inside one node"
+            )
+
+
+@worked_out_once
+def _suitable_tile(blueprint: Blueprint) -> int:
+    tiles = [step.node.tile for step in blueprint.needed_steps if step.node.split.is_tiled]
+    return min(tiles, default=DEFAULT_TILE)
+
+
 class Run:
     """A context manager that holds the workers, the cache's lease and the scratch folder."""
 
@@ -53,17 +68,11 @@ class Run:
         self, blueprint: Blueprint, sources: Mapping[str, Sequence[Source]], options: Options, memo: Memo
     ) -> None:
         self.blueprint, self.sources, self.options, self.memo = blueprint, sources, options, memo
-        self.needed = blueprint.needed(blueprint.outputs.values())
-        self.steps = [blueprint.steps[name] for name in self.needed if name in blueprint.steps]
-        check_needed(blueprint, self.steps)
-        for name in self.needed:
-            if blueprint.depths[name] > LONGEST_CHAIN:
-                raise GraphError(
-                    f"node '{name}' ends a chain of over {LONGEST_CHAIN} nodes; repeat steps inside one node"
-                )
-        self.tally: Tally = Counter()
+        self.needed, self.steps = blueprint.needed(blueprint.outputs.values()), blueprint.needed_steps
+        _check_runnable(blueprint)
+        self.tally = Tally()
         self.items = pair_inputs(
-            blueprint, {name: sources.get(name) for name in self.needed if name in blueprint.inputs}
+            blueprint, {name: sources.get(name) for name in blueprint.inputs if name in self.needed}
         )
         if IMAGES in self.items:
             run = uuid.uuid4().hex
@@ -77,8 +86,7 @@ class Run:
         forced |= {
             extremes_name(Ref(n, i)) for n in forced for i in range(len(blueprint.steps[n].node.outputs))
         }
-        tiles = [step.node.tile for step in self.steps if step.node.split.is_tiled]
-        tile = options.tile or min(tiles, default=DEFAULT_TILE)
+        tile = options.tile or _suitable_tile(blueprint)
         self.context = Context(
             blueprint, tile, options.shards, cache, scratch, forced, options.keep_statistics
         )
@@ -99,7 +107,7 @@ class Run:
                 # Code is hashed once, here: on a worker, a user's function is only a copy.
                 for step in self.steps:
                     self.context.recipe(step)
-                write_history(self.context.cache, self.blueprint, self.steps)
+                write_history(self.context.cache, self.blueprint)
             self.runner = open_runner(self.options.workers, self.options.scheduler)
             resources.callback(self.runner.close)
             if self.runner.client:
@@ -114,10 +122,9 @@ class Run:
         return sum(count for (_, measure), count in self.tally.items() if measure == "bytes")
 
     def _remove_scratch(self) -> None:
-        scratch = self.context.scratch
-        # Every frame of a video comes by here, and fsspec takes much longer to look.
-        exists = os.path.exists if scratch.is_local else scratch.filesystem.exists
-        if exists(folder := scratch.root.rpartition("/")[0]):
+        # A cluster's workers write there only after this process has.
+        if (scratch := self.context.scratch).is_written:
+            folder = scratch.root.rpartition("/")[0]
             with suppress(OSError):
                 scratch.filesystem.rm(folder, recursive=True)
             remove_abandoned(scratch.filesystem, f"{folder.rpartition('/')[0]}/{SCRATCH_PREFIX}")
@@ -188,14 +195,14 @@ class Run:
         assert isinstance(outcome, Outcome)
         key = key_for_users(outcome, key)
         evaluation.close([step.name])
-        self.tally.update(evaluation.tally)
+        self.tally.add(evaluation.tally)
         return outcome, key
 
     def _count_as_cached(self, step: Step) -> None:
         """What a step pools need not be looked at if the step's own result is known."""
         for ref in step.pooled_wires.values():
             items = len(self.items[self.blueprint.axes[ref.name] or ""])
-            self.tally.update({(name, "cached"): items for name in self.steps_of_collection([ref])})
+            self.tally.add({(name, "cached"): items for name in self.blueprint.steps_of_collection(ref)})
 
     def shared_evaluation(self) -> Evaluation:
         return Evaluation(self.context, {}, Runner())
@@ -234,14 +241,6 @@ class Run:
             )
         return step_key(self.context.recipe(step), step, keys)
 
-    def steps_of_collection(self, refs: Iterable[Ref]) -> list[str]:
-        """The steps behind these values that run for each item of the same collection."""
-        axes, refs = self.blueprint.axes, list(refs)
-        own = {axes[ref.name] for ref in refs} - {None}
-        return [
-            name for name in self.blueprint.needed(refs) if name in self.blueprint.steps and axes[name] in own
-        ]
-
     def each(
         self, axis: str, extract: Extract, refs: Sequence[Ref], keys_only: bool = False
     ) -> Iterator[ItemResult]:
@@ -268,7 +267,8 @@ class Run:
         Small images go to the workers in batches. A large one, or one of too few to keep the workers
         busy, is driven from here and has its tiles and shards spread over them.
         """
-        items, needed, workers = self.items.get(axis, []), self.steps_of_collection(refs), self.runner.workers
+        items, workers = self.items.get(axis, []), self.runner.workers
+        needed = self.blueprint.steps_of_collection(*refs)
         if keys_only and axis != IMAGES:
             items = [{name: Unopened(source) for name, source in item.items()} for item in items]
         is_few = len(items) < 2 * workers
@@ -299,18 +299,20 @@ class Run:
                 ):
                     error = attempt.error or (self._unusable.get(number) if axis == IMAGES else None)
                     yield ItemResult(number, next(iter(item.values())), attempt.value, error)
-                self.tally.update(attempt.tally)
+                self.tally.add(attempt.tally)
                 if self.options.progress:
                     self.options.progress(axis, number + 1, len(items))
 
-    def _has_shards(self, names: list[str]) -> bool:
-        shared = self.shared_evaluation() if self.runner.workers > 1 else None
-        return shared is not None and any(
-            shared.shard_count(self.blueprint.steps[name]) > 1 for name in names
+    def shard_count(self, step: Step) -> int:
+        return self.context.shard_count(step, self.context.known)
+
+    def _has_shards(self, names: Sequence[str]) -> bool:
+        return self.runner.workers > 1 and any(
+            self.shard_count(self.blueprint.steps[each]) > 1 for each in names
         )
 
     @contextmanager
-    def _driven(self, number: int, item: Item, extract: Extract, needed: list[str]) -> Iterator[Attempt]:
+    def _driven(self, number: int, item: Item, extract: Extract, needed: Sequence[str]) -> Iterator[Attempt]:
         if client := self.runner.client:
             folder = f"{self.context.scratch.url}/{uuid.uuid4().hex}"
             item = {

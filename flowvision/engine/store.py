@@ -71,6 +71,7 @@ class Store:
         self.filesystem, root = locate(self.url)
         self.root = f"{root}/{FOLDER}"
         self.is_local = isinstance(self.filesystem, LocalFileSystem)
+        self.is_written = False  # By this process, or at least tried.
         self._prepared: set[str] = set()
 
     def path(self, key: str, address: Address) -> str:
@@ -115,6 +116,7 @@ class Store:
 
     def write(self, path: str, buffers: Iterable[bytes | Array]) -> None:
         """Write a file that readers see whole or not at all. Object stores do that by themselves."""
+        self.is_written = True
         draft = f"{path}.{uuid.uuid4().hex}.partial" if self.is_local else path
         try:
             try:

@@ -90,7 +90,7 @@ class Table(Value):
     @classmethod
     def merge(cls, tables: Sequence[Self]) -> Self:
         """Tables that are each in raster order, as one."""
-        filled = [table for table in tables if len(table)] or tables[:1]
+        filled = tables if len(tables) == 1 else [table for table in tables if len(table)] or tables[:1]
         if len(filled) == 1:
             return filled[0]
         if any(table.items is not None or table.rows.dtype != filled[0].rows.dtype for table in filled):
@@ -154,7 +154,8 @@ class Table(Value):
     def anchored_in(self, box: Box) -> Self:
         if box == EVERYWHERE:
             return self
-        x, y = self["ax"], self["ay"]
+        # Copied, because comparing them twice where they lie among the other fields takes longer.
+        x, y = self["ax"].copy(), self["ay"].copy()
         return self.where((x >= box.left) & (x < box.right) & (y >= box.top) & (y < box.bottom))
 
     def touching(self, box: Box) -> Self:

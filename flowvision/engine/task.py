@@ -5,20 +5,17 @@ from __future__ import annotations
 import functools
 import numbers
 import time
-from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from flowvision.engine.blueprint import Blueprint, Ref, Step
-from flowvision.engine.boxes import Box, Tile
+from flowvision.engine.boxes import EVERYWHERE, Box, Tile
 from flowvision.engine.codec import size_of
 from flowvision.engine.errors import GraphError
 from flowvision.engine.outcome import Missing, Outcome, Summary, TiledOutcome
-from flowvision.engine.patterns.base import is_spatial
-from flowvision.engine.patterns.local import Local
 from flowvision.engine.rasters import Image, Mask, Patch, Raster, Template
 from flowvision.engine.shelf import Shelf
 from flowvision.engine.sources import Source
@@ -26,8 +23,16 @@ from flowvision.engine.store import Address
 from flowvision.engine.survey import Survey
 from flowvision.engine.tables import Table
 
-# By step and one of "computed", "cached", "seconds", "tiles", "size" (of its result) and "bytes" (stored).
-Tally = Counter[tuple[str, str]]
+
+class Tally(dict[tuple[str, str], Any]):
+    """By step and "computed", "cached", "seconds", "tiles", "size" (of the result), "bytes" (stored)."""
+
+    def __missing__(self, key: tuple[str, str]) -> int:
+        return 0
+
+    def add(self, other: Mapping[tuple[str, str], Any]) -> None:
+        for key, amount in other.items():
+            self[key] = self.get(key, 0) + amount
 
 
 def extremes_name(ref: Ref) -> str:
@@ -54,7 +59,7 @@ class Workspace:
 class Task:
     def __init__(self, workspace: Workspace) -> None:
         self.workspace = workspace
-        self.tally: Tally = Counter()
+        self.tally = Tally()
         self._patches: dict[Ref, Patch] = {}
 
     def patch(self, ref: Ref, box: Box) -> Patch:
@@ -73,9 +78,10 @@ class Task:
     def layers(self, ref: Ref, box: Box, *, owned: bool) -> list[Table]:
         """The rows anchored in `box`, or those that touch it, as they are stored: in several tables."""
         reach = box.opened(self.workspace.frames[ref.name])
-        return [
-            part.anchored_in(reach) if owned else part.touching(reach) for part in self._parts(ref, reach)
-        ]
+        parts = self._parts(ref, reach)
+        if reach == EVERYWHERE or ref.name not in self.workspace.outcomes:  # A fused step made just these.
+            return parts
+        return [part.anchored_in(reach) if owned else part.touching(reach) for part in parts]
 
     def table(self, ref: Ref, box: Box, *, owned: bool) -> Table:
         return Table.merge(self.layers(ref, box, owned=owned))
@@ -90,7 +96,6 @@ class Task:
             ]
             return parts or [outcome.samples[ref.output]]
         step = self.workspace.blueprint.steps[ref.name]
-        assert isinstance(step.node.split, Local)
         self.tally[step.name, "computed"] += 1
         part = step.node.split.compute(self, step, box.clip(self.workspace.frames[ref.name]))[ref.output]
         self.tally[step.name, "size"] += size_of(part)
@@ -130,16 +135,19 @@ class Task:
         if isinstance(survey := self.workspace.outcomes.get(extremes_name(ref)), Outcome):
             return survey.values[0]  # type: ignore[no-any-return]
         if seen.box == frame and not self.workspace.is_part:
-            return Survey.of(self.as_raster(ref, seen).pixels, seen.valid)
+            found = Survey.of(self.as_raster(ref, seen).pixels, seen.valid)
+            if self.workspace.in_hand:
+                self.workspace.outcomes[extremes_name(ref)] = Outcome([found])
+            return found
         raise Missing(ref.name, ref.output)
 
     def small_arguments(self, step: Step) -> dict[str, Any]:
         """The parameters, and the inputs that do not lie in the image."""
         arguments = dict(step.values)
         for port, ref in step.wires.items():
-            if step.node.arguments[port].pool:
+            if port in step.pooled_wires:
                 arguments[port] = self.workspace.pooled[port]
-            elif not is_spatial(step.node.arguments[port].kind):
+            elif port not in step.spatial_wires:
                 arguments[port] = self.whole(ref)
         return arguments
 
@@ -158,7 +166,7 @@ class Task:
             error.add_note(f"in node '{step.name}'")
             raise
         finally:
-            self.tally[step.name, "seconds"] += time.perf_counter() - started  # type: ignore[assignment]
+            self.tally[step.name, "seconds"] += time.perf_counter() - started
 
     def call(self, step: Step, arguments: dict[str, Any], tile: Tile | None) -> Any:
         place = {step.node.tile_argument: tile} if step.node.tile_argument else {}
@@ -171,8 +179,8 @@ class Task:
         """
         results = [returned] if "" in step.node.outputs else list(returned)
         for index, (kind, result) in enumerate(zip(step.node.outputs.values(), results, strict=True)):
-            problem = None
-            if is_spatial(kind) and issubclass(kind, Raster):
+            problem, form = None, step.node.forms[index]
+            if form is Raster:
                 pixels = np.asarray(result)
                 if pixels.ndim != 2 or (window and pixels.shape != window.shape):
                     problem = (
@@ -184,7 +192,7 @@ class Task:
                     if np.ma.is_masked(result):
                         own = ~result.mask if own is None else own & ~result.mask
                     results[index] = Patch.of(pixels, box, own)
-            elif is_spatial(kind):
+            elif form is Table:
                 if isinstance(result, kind):
                     results[index] = result if step.node.ordered else result.in_order()
                 else:
@@ -230,4 +238,4 @@ def run_task(function: Callable[[Task, Any], Any], workspace: Workspace, job: An
     try:
         return function(task, job), task.tally
     except Missing as missing:
-        return missing, Counter()
+        return missing, Tally()

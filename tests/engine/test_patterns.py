@@ -318,3 +318,17 @@ def test_sweeps_share_upstream_work():
     assert one.identical(lines.run(high=0.3, min_length=10)["lines"])
     masks = fv.load("labels").run(images=IMAGE, sweep={"level": [100, 150]})["mask"]
     np.testing.assert_array_equal(masks.sel(level=150), IMAGE > 150)
+
+
+@fv.node(split=fv.Cells(size=40), store=False)
+def cell_means(image: fv.Image) -> fv.Image:
+    return np.full(image.shape, image.mean())
+
+
+@pytest.mark.parametrize("tile", [25, 64, 2048])
+def test_a_raster_made_in_cells_keeps_them_when_another_node_reads_it(tile):
+    means = np.empty(IMAGE.shape)
+    for top in range(0, 101, 40):
+        for left in range(0, 123, 40):
+            means[top : top + 40, left : left + 40] = IMAGE[top : top + 40, left : left + 40].mean()
+    np.testing.assert_array_equal(to_unit(cell_means(IMAGE)).compute(tile=tile), means / 255)

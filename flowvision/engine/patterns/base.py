@@ -14,8 +14,10 @@ from flowvision.engine.tables import Table
 
 if TYPE_CHECKING:
     from flowvision.engine.blueprint import Step
+    from flowvision.engine.boxes import Box
     from flowvision.engine.evaluation import Evaluation
     from flowvision.engine.node import Node
+    from flowvision.engine.task import Task
 
 # Pixels, or a function that gives them from some of the node's parameters and small inputs, by name.
 Reach = int | Callable[..., float]
@@ -23,7 +25,7 @@ Reach = int | Callable[..., float]
 
 def is_spatial(kind: Any) -> bool:
     """Whether values of this type lie in the image, and so can be cut into tiles."""
-    return isinstance(kind, type) and issubclass(kind, Raster | Table)
+    return isinstance(kind, type) and issubclass(kind, (Raster, Table))
 
 
 def wanted_names(function: Callable[..., Any], skip: int = 0) -> tuple[str, ...]:
@@ -41,8 +43,28 @@ def pixels_of(reach: Reach, arguments: Mapping[str, Any]) -> int:
 
 
 class Pattern(ABC):
+    """All that the engine asks of a way of splitting. Only `run` has no default."""
+
     is_tiled: ClassVar[bool] = True
     is_statistic: ClassVar[bool] = False
+
+    @property
+    def sharded_port(self) -> str | None:
+        """The port whose value is cut into shards, if any is."""
+        return None
+
+    def shard_count(self, whole: Any, wanted: int | None) -> int:
+        """Into how many shards the value on that port is cut."""
+        return 1
+
+    @property
+    def can_fuse(self) -> bool:
+        """Whether `compute` gives the same on any window, so that other steps' tasks may call it."""
+        return False
+
+    def compute(self, task: Task, step: Step, core: Box) -> list[Any]:
+        """The step's outputs in `core`."""
+        raise NotImplementedError(f"{type(self).__name__} cannot compute a window by itself")
 
     @abstractmethod
     def run(self, evaluation: Evaluation, step: Step) -> Outcome | TiledOutcome:

@@ -23,5 +23,9 @@ class Cells(Local):
 
     size: int = 2048
 
+    @property
+    def can_fuse(self) -> bool:
+        return False
+
     def grid(self, evaluation: Evaluation, step: Step) -> Grid:
         return Grid(evaluation.workspace.frames[step.name], self.size)

@@ -11,8 +11,9 @@ import numpy as np
 
 from flowvision.engine.boxes import Box, Grid, Tile
 from flowvision.engine.errors import GraphError
-from flowvision.engine.outcome import Outcome, Summary, TiledOutcome
+from flowvision.engine.outcome import Outcome, TiledOutcome
 from flowvision.engine.patterns.base import Pattern, Reach, is_spatial, pixels_of
+from flowvision.engine.patterns.per_tile import PerTile
 from flowvision.engine.rasters import Raster
 from flowvision.engine.store import Address
 from flowvision.engine.tables import Labelled, Table, records
@@ -37,7 +38,7 @@ def _table_wire(step: Step) -> tuple[str, Ref]:
 
 
 @dataclass(frozen=True)
-class Gather(Pattern):
+class Gather(PerTile):
     """The node sees some rows of one table, and any pixels within `margin` of their bounds.
 
     It must treat each row on its own, and give each result the anchor of the row that it came from.
@@ -50,19 +51,8 @@ class Gather(Pattern):
         self.check_reach(self.margin, node)
         _check_one_table(node)
 
-    def run(self, evaluation: Evaluation, step: Step) -> Outcome | TiledOutcome:
-        grid = evaluation.grid(step)
-        jobs = [Address(grid.size, 1, 0, tile) for tile in range(len(grid))]
-        summaries = evaluation.map(step, functools.partial(self._piece, step, grid), jobs)
-        return evaluation.tiled(step, grid, 1, zip(jobs, summaries, strict=True))
-
-    def _piece(self, step: Step, grid: Grid, task: Task, address: Address) -> Summary | None:
-        return task.summary(
-            task.piece(step, address, lambda: self._compute(task, step, grid, grid[address.piece]))
-        )
-
-    def _compute(self, task: Task, step: Step, grid: Grid, core: Box) -> list[Table]:
-        arguments = task.small_arguments(step)
+    def compute(self, task: Task, step: Step, core: Box, shard: int = 0, shards: int = 1) -> list[Any]:
+        arguments, frame = task.small_arguments(step), task.workspace.frames[step.name]
         port, ref = _table_wire(step)
         rasters = {name: wire for name, (wire, is_raster) in step.spatial_wires.items() if is_raster}
         # Rows stand alone, so the layers need not be merged first; results are fewer and cheaper to merge.
@@ -72,14 +62,14 @@ class Gather(Pattern):
         for rows in layers:
             window = core
             if rasters:
-                window = rows.extent().grow(pixels_of(self.margin, arguments)).clip(grid.frame)
+                window = rows.extent().grow(pixels_of(self.margin, arguments)).clip(frame)
                 if not len(rows) or not window.area:
                     window = core.corner(1)
                 arguments |= {name: task.raster(wire, window) for name, wire in rasters.items()}
-            returned = self.apply(task, step, arguments | {port: rows}, Tile(core, window, grid.frame))
+            returned = self.apply(task, step, arguments | {port: rows}, Tile(core, window, frame))
             results.append(task.outputs(step, returned, None))
         outputs = [Table.merge(parts) for parts in zip(*results, strict=True)]
-        if any(len(table.anchored_in(core.opened(grid.frame))) < len(table) for table in outputs):
+        if any(len(table.anchored_in(core.opened(frame))) < len(table) for table in outputs):
             raise GraphError(
                 f"node '{step.name}' moved an anchor; a gathering node keeps each row's ax and ay"
             )

@@ -2,24 +2,21 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from flowvision.engine.boxes import Box, Grid, Tile
+from flowvision.engine.boxes import Box, Tile
 from flowvision.engine.errors import GraphError, unknown
-from flowvision.engine.outcome import Outcome, Summary, TiledOutcome
-from flowvision.engine.patterns.base import Pattern, Reach, pixels_of
+from flowvision.engine.patterns.base import Reach, pixels_of
+from flowvision.engine.patterns.per_tile import PerTile
 from flowvision.engine.rasters import Patch, Raster
-from flowvision.engine.store import Address
 from flowvision.engine.values import Array
 
 if TYPE_CHECKING:
     from flowvision.engine.blueprint import Step
-    from flowvision.engine.evaluation import Evaluation
     from flowvision.engine.node import Node
     from flowvision.engine.task import Task
 
@@ -27,7 +24,7 @@ MEMBERS_PER_SHARD = 64
 
 
 @dataclass(frozen=True)
-class Local(Pattern):
+class Local(PerTile):
     """The node sees the pixels within `halo` of a tile, and the rows whose bounds come that near.
 
     Of what it returns, the tile keeps its own pixels and the rows anchored in it. The window is cut
@@ -52,44 +49,36 @@ class Local(Pattern):
     def reach(self, arguments: dict[str, Any]) -> int:
         return pixels_of(self.halo, arguments)
 
+    @property
+    def sharded_port(self) -> str | None:
+        return self.shards
+
+    @property
+    def can_fuse(self) -> bool:
+        return not self.shards
+
     def shard_count(self, whole: Any, wanted: int | None) -> int:
         suitable = getattr(whole, "suitable_shards", -(-len(whole) // MEMBERS_PER_SHARD))
         return max(min(wanted or suitable, len(whole)), 1)
 
-    def grid(self, evaluation: Evaluation, step: Step) -> Grid:
-        return evaluation.grid(step)
-
-    def run(self, evaluation: Evaluation, step: Step) -> Outcome | TiledOutcome:
-        grid, layers = self.grid(evaluation, step), evaluation.shard_count(step)
-        if evaluation.workspace.in_hand and layers == 1 and len(grid) == 1:
-            # The one piece is the whole value, and need not go by way of the shelf.
-            (values,) = evaluation.map(step, lambda task, core: self.compute(task, step, core), [grid.frame])
-            evaluation.tally[step.name, "computed"] += 1
-            return Outcome(values, grid.frame)
-        jobs = [
-            Address(grid.size, layers, layer, tile) for tile in range(len(grid)) for layer in range(layers)
-        ]
-        summaries = evaluation.map(step, functools.partial(self._piece, step, grid), jobs)
-        return evaluation.tiled(step, grid, layers, zip(jobs, summaries, strict=True))
-
-    def _piece(self, step: Step, grid: Grid, task: Task, address: Address) -> Summary | None:
-        make = functools.partial(self.compute, task, step, grid[address.piece], address.layer, address.layers)
-        return task.summary(task.piece(step, address, make))
-
     def compute(self, task: Task, step: Step, core: Box, shard: int = 0, shards: int = 1) -> list[Any]:
         arguments = task.small_arguments(step)
-        frame, halo = task.workspace.frames[step.name], self.reach(arguments)
-        tile = Tile(core, core.grow(halo).clip(frame), frame)
+        frame = task.workspace.frames[step.name]
+        window = core if core == frame else core.grow(self.reach(arguments)).clip(frame)
+        tile = Tile(core, window, frame)
         if self.shards:
             members = len(whole := arguments[self.shards])
             arguments[self.shards] = whole.shard(members * shard // shards, members * (shard + 1) // shards)
-        arguments |= task.spatial_arguments(step, tile.window, owned=False)
+        arguments |= task.spatial_arguments(step, window, owned=False)
         returned = self.apply(task, step, arguments, tile)
-        makes_raster = any(issubclass(kind, Raster) for kind in step.node.outputs.values())
-        valid = inherited_validity(arguments.values(), halo) if makes_raster else None
+        makes_raster = Raster in step.node.forms
+        valid = inherited_validity(arguments.values(), self.reach(arguments)) if makes_raster else None
+        parts = task.outputs(step, returned, window, valid)
+        if core == frame:
+            return parts
         return [
             part.crop(core) if isinstance(part, Patch) else part.anchored_in(core.opened(frame))
-            for part in task.outputs(step, returned, tile.window, valid)
+            for part in parts
         ]
 
     def apply(self, task: Task, step: Step, arguments: dict[str, Any], tile: Tile) -> Any:
