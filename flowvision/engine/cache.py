@@ -121,7 +121,7 @@ class Cache:
         usage = self._read_json(self._usage_path)
         if usage is None or usage + written > limit:
             self.prune(limit if usage is None else 0.8 * limit)
-        else:
+        elif written:
             self._write_json(self._usage_path, usage + written)
 
     def _oldest_live_run(self) -> float:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Self
@@ -69,21 +70,23 @@ def run_batch(
     batch: list[tuple[int, Item | None]],
 ) -> list[Attempt | None]:
     """The results of some items; None for those that are too large for one task."""
-    attempts: list[Attempt | None] = []
+    attempts: dict[int, Attempt] = {}
+    opened: deque[tuple[int, Evaluation]] = deque()
+    # All are opened first: between two images' kernels, that code would have left the processor's cache.
     for number, item in batch:
-        if item is None:
-            attempts.append(None)
-            continue
-        with Attempt() as attempt:
-            attempts.append(attempt)
-            evaluation = Evaluation(context, item, Runner())
+        if item is not None:
+            with attempts.setdefault(number, Attempt()):
+                opened.append((number, Evaluation(context, item, Runner())))
+    while opened:
+        number, evaluation = opened.popleft()
+        with attempts[number] as attempt:
             if evaluation.widest_area > largest:
-                attempts[-1] = None
+                del attempts[number]
             else:
                 attempt.tally = evaluation.tally
                 attempt.value = extract(evaluation, number)
                 evaluation.close(needed)
-    return attempts
+    return [attempts.get(number) for number, _ in batch]
 
 
 def pair_inputs(blueprint: Blueprint, sources: dict[str, Sequence[Source] | None]) -> dict[str, list[Item]]:

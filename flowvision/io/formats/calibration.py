@@ -56,7 +56,7 @@ def from_files_beside(file: File) -> Placement | None:
     stem, suffix = os.path.splitext(file.path)
     cased = str.upper if suffix.isupper() else str.lower
     endings = dict.fromkeys(map(cased, (f"{suffix[:2]}{suffix[-1:]}w", f"{suffix}w", ".wld")))
-    path = next((stem + each for each in endings if os.path.isfile(stem + each)), None)
+    path = next((stem + each for each in endings if _is_there(stem + each)), None)
     notes = dict(re.findall(r"<(SRS|GeoTransform)[^>]*>([^<]*)<", _text(f"{file.path}.aux.xml")))
     if not path and "GeoTransform" not in notes:
         return None
@@ -71,8 +71,13 @@ def from_files_beside(file: File) -> Placement | None:
     return Placement.on_map((a, b, c, d, e, f), crs)
 
 
+def _is_there(path: str) -> bool:
+    """Most images have no such files, and `access` says so without raising an error on the way."""
+    return os.access(path, os.F_OK) and os.path.isfile(path)
+
+
 def _text(path: str) -> str:
-    if not os.path.isfile(path):
+    if not _is_there(path):
         return ""
     with open(path, encoding="utf-8-sig", errors="replace") as file:
         return file.read().strip()
