@@ -1,4 +1,4 @@
-"""python -m benchmarks DATA [SUITE...] [--graph NAME]..."""
+"""python -m benchmarks DATA [SUITE...] [--graph NAME]... [--node NAME]..."""
 
 import platform
 from pathlib import Path
@@ -12,6 +12,7 @@ from benchmarks import (
     files,
     geometry,
     matchers,
+    nodes,
     organisation,
     points,
     poses,
@@ -64,6 +65,7 @@ SUITES = {
     "cluster": scale.cluster,
     "report": report.run,
     "sweep": sweep.run,
+    "nodes": nodes.run,
 }
 
 
@@ -71,13 +73,14 @@ SUITES = {
 @click.argument("data", type=click.Path(exists=True, file_okay=False, path_type=Path))
 @click.argument("suites", nargs=-1, type=click.Choice(list(SUITES)))
 @click.option("--graph", "graphs", multiple=True, type=click.Choice(list(ready_graphs())), help="For sweep.")
-def main(data, suites, graphs):
+@click.option("--node", "ops", multiple=True, help="For nodes.")
+def main(data, suites, graphs, ops):
     """Run the named suites, or all. DATA holds the folders that docs/benchmarks.md lists."""
     cv2.setNumThreads(1)
     print(f"{platform.platform()}, Python {platform.python_version()}, OpenCV {cv2.__version__}")
     for name in suites or SUITES:
         print(f"\n{name}")
-        SUITES[name](data, *[graphs] * (name == "sweep"))
+        SUITES[name](data, *{"sweep": [graphs], "nodes": [ops]}.get(name, []))
 
 
 if __name__ == "__main__":

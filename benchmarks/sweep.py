@@ -7,6 +7,7 @@ import runpy
 import signal
 import tempfile
 import time
+from collections import Counter, defaultdict
 from pathlib import Path
 
 import cv2
@@ -26,7 +27,7 @@ ROWS = {"small": 1000, "large": 10_000}
 LONGEST_SECONDS = 20
 
 
-def _scenes(shape):
+def scenes(shape):
     """A larger scene repeats the content, so that it holds ten times as much of everything."""
 
     def filled(picture):
@@ -62,7 +63,7 @@ def _write_documents(folder, rows):
 def _write_inputs():
     for size, shape in SIZES.items():
         Path(size).mkdir()
-        for kind, pixels in _scenes(shape).items():
+        for kind, pixels in scenes(shape).items():
             Image.fromarray(pixels).save(f"{size}/{kind}.png", compress_level=1)
         _write_documents(Path(size), ROWS[size])
 
@@ -102,7 +103,7 @@ DOCUMENTS = {
 
 
 def _apart(work):
-    """CPU seconds and added megabytes of `work`, or what went wrong. A fork keeps the loaded kernels."""
+    """CPU seconds, added megabytes and result of `work`, or what went wrong. A fork keeps loaded kernels."""
     receiver, sender = multiprocessing.Pipe(duplex=False)
 
     def measured():
@@ -114,14 +115,15 @@ def _apart(work):
         )
         try:
             with announcing_compilation(lambda: compiled.append(signal.alarm(0))):
-                work()
+                nodes = work()
         except Exception as error:
             return sender.send(f"{type(error).__name__}: {error}")
         took, peak = time.process_time() - started, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
         # The first run in a fork also pays for copying pages, and for starting libraries anew.
         if took < 1 or compiled:
-            took = seconds(work, 1, time.process_time)
-        return sender.send((took, (peak - before) / 1000))
+            started, nodes = time.process_time(), work()
+            took = time.process_time() - started
+        return sender.send((took, (peak - before) / 1000, nodes))
 
     child = multiprocessing.get_context("fork").Process(target=measured)
     child.start()
@@ -131,9 +133,10 @@ def _apart(work):
     return receiver.recv()
 
 
-def _in_python(graph, name, file, peers):
+def _in_python(graph, name, file, peers, by_node):
     def work(path):
-        dict(graph.run(images=path, workers=1))
+        dict(result := graph.run(images=path, workers=1))
+        return result.nodes
 
     # This loads the kernels for each type of pixel. An error is reported below.
     if file in ("photo.png", "16-bit.png"):
@@ -145,6 +148,8 @@ def _in_python(graph, name, file, peers):
         if isinstance(outcome, str):
             return [*cells, outcome]
         times.append(outcome[0])
+        for node in outcome[2]:
+            by_node[node.op][f"{Path(file).stem} in {name}"][size] += node.seconds
         cells.append(f"{outcome[0] * 1e3:7.0f} ms {outcome[1]:5.0f} MB")
         if name not in DOCUMENTS:
             key = BASELINE_OF.get(name, "EdgeDrawing"), f"{size}/{file}"
@@ -165,6 +170,7 @@ def _on_the_command_line(name, file, options):
 
 def run(data, names=()):
     examples, peers = runpy.run_path(str(Path(__file__).parents[1] / ".ci/examples.py")), {}
+    by_node = defaultdict(lambda: defaultdict(Counter))
     print("  Small, then large: CPU time from the file, added memory, and time over the baseline's.")
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
         examples["write_inputs"]()
@@ -174,11 +180,21 @@ def run(data, names=()):
             given = {key[2:]: value for key, value in zip(options[::2], options[1::2], strict=True)}
             graph = fv.load(name).bind(**given)
             graph.run(images=example, workers=1)
-            files = [DOCUMENTS[name]] if name in DOCUMENTS else [f"{kind}.png" for kind in _scenes((1, 1))]
+            files = [DOCUMENTS[name]] if name in DOCUMENTS else [f"{kind}.png" for kind in scenes((1, 1))]
             print(f"  {name}" + f", beside {BASELINE_OF.get(name, 'EdgeDrawing')}" * (name not in DOCUMENTS))
             rows = {}
             for file in files:
-                rows[file] = _in_python(graph, name, file, peers)
+                rows[file] = _in_python(graph, name, file, peers, by_node)
                 print(f"    {Path(file).stem:<10}{' | '.join(rows[file])}", flush=True)
             if rows[files[0]][-1].startswith("grows"):
                 print(f"    {'command':<10}{' | '.join(_on_the_command_line(name, files[0], options))}")
+    _show_nodes(by_node)
+
+
+def _show_nodes(by_node):
+    print(
+        "  Each node on its slowest input, small and large. What a graph does once for its models shows as 0."
+    )
+    slowest = {op: max(cases.items(), key=lambda case: case[1]["large"]) for op, cases in by_node.items()}
+    for op, (case, took) in sorted(slowest.items(), key=lambda entry: -entry[1][1]["large"]):
+        print(f"    {op:<28}{took['small'] * 1e3:8.1f} ms {took['large'] * 1e3:8.1f} ms  {case}")

@@ -1,10 +1,15 @@
-"""Writes docs/nodes.md from the nodes' declarations: python docs/make_nodes.py"""
+"""Exports new built-in nodes, and writes docs/nodes.md from the declarations: python docs/make_nodes.py"""
 
+import importlib
 import inspect
 import itertools
+import pkgutil
+import subprocess
+import sys
 from pathlib import Path
 
 import flowvision as fv
+from flowvision import vision
 from flowvision.engine.node import Node, type_name
 
 PAGE = Path(__file__).with_name("nodes.md")
@@ -67,6 +72,15 @@ def describe(node):
     ]
 
 
+def missing_exports():
+    """Lines for `__init__.pyi`, by which a graph finds a node without importing the others."""
+    for found in pkgutil.walk_packages(vision.__path__, f"{vision.__name__}."):
+        for name, each in vars(importlib.import_module(found.name)).items():
+            is_own = isinstance(each, Node) and each.function.__module__ == found.name
+            if is_own and not name.startswith("_") and each.op not in fv.__all__:
+                yield f"from {found.name.removeprefix(fv.__name__)} import {name} as {name}\n"
+
+
 def reference():
     nodes = [each for name in fv.__all__ if isinstance(each := getattr(fv, name), Node)]
     nodes.sort(key=lambda node: node.op)
@@ -90,4 +104,11 @@ def reference():
 
 
 if __name__ == "__main__":
+    if added := "".join(missing_exports()):
+        stub = Path(fv.__file__).with_suffix(".pyi")
+        stub.write_text(added + stub.read_text("utf-8"), "utf-8", newline="\n")
+        subprocess.run(
+            [sys.executable, "-m", "ruff", "check", "--quiet", "--select=I", "--fix", stub], check=True
+        )
+        importlib.reload(fv)
     PAGE.write_text(reference(), "utf-8", newline="\n")

@@ -190,9 +190,9 @@ from .vision.pixels.objects import number_objects as number_objects
 from .vision.pixels.objects import paint_labels as paint_labels
 from .vision.pixels.regions import Regions as Regions
 from .vision.pixels.regions import measure_regions as measure_regions
+from .vision.pixels.sauvola import sauvola_threshold as sauvola_threshold
 from .vision.pixels.uneven import flatten_light as flatten_light
 from .vision.pixels.uneven import mark_level as mark_level
-from .vision.pixels.uneven import sauvola_threshold as sauvola_threshold
 from .vision.pixels.watershed import split_touching as split_touching
 from .vision.points.index import PointIndex as PointIndex
 from .vision.points.index import index_points as index_points

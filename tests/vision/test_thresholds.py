@@ -1,3 +1,4 @@
+import functools
 import itertools
 
 import numpy as np
@@ -108,6 +109,32 @@ def test_flattening_is_exact_and_looks_past_gaps(random):
         assert even.compute(window=(3, 6, 390, 301)).identical(even.compute(window=(3, 6, 390, 301), tile=90))
     marked = fv.load("binarize").run(images=with_gaps(image))["mask"]
     assert (marked != ink & ~with_gaps(image).mask).mean() < 0.01
+
+
+FOOTPRINTS = {
+    "disk": morphology.disk,
+    "diamond": morphology.diamond,
+    "square": lambda radius: np.ones((2 * radius + 1,) * 2),
+    "row": lambda radius: np.ones((1, 2 * radius + 1)),
+    "column": lambda radius: np.ones((2 * radius + 1, 1)),
+}
+
+
+@pytest.mark.parametrize("dtype", ["u1", "u2", "f4"])
+@pytest.mark.parametrize("footprint", FOOTPRINTS)
+def test_ranks_equal_scipy_for_any_footprint(random, footprint, dtype):
+    for radius, shape in ((1, (9, 1100)), (2, (1, 1)), (3, (40, 5)), (5, (20, 300)), (11, (30, 33))):
+        image, chosen = (
+            (random.random(shape) * 60_000).astype("u2").astype(dtype),
+            FOOTPRINTS[footprint](radius),
+        )
+        for made, reference in (
+            (functools.partial(fv.morph_image, operation="erode"), ndimage.minimum_filter),
+            (functools.partial(fv.morph_image, operation="dilate"), ndimage.maximum_filter),
+            (fv.median_filter, ndimage.median_filter),
+        ):
+            found = made(image, radius=radius, footprint=footprint).compute()
+            np.testing.assert_array_equal(found, reference(image, footprint=chosen, mode="nearest"))
 
 
 DISK = morphology.disk(2)

@@ -10,7 +10,9 @@ from flowvision.engine.boxes import Tile
 from flowvision.engine.node import node, param
 from flowvision.engine.rasters import Mask
 from flowvision.vision.curves.edges import EdgePoints
+from flowvision.vision.pixels.filters import reaches_of
 from flowvision.vision.pixels.histogram import Histogram
+from flowvision.vision.pixels.ranks import extreme
 
 CORE = 0.4  # The narrowest range of greys that holds this share of the pixels is the heart of the backdrop.
 WIDEST = 0.3  # Of the range of greys in the image. A wider backdrop is not plain.
@@ -41,10 +43,7 @@ def backdrop_levels(
 @node(halo=MARGIN, store=False, ordered=True)
 def mask_edges(points: EdgePoints, mask: Mask, other_mask: Mask | None = None, *, tile: Tile) -> EdgePoints:
     """Keep the edge points that lie within two pixels of a marked one, in either mask."""
-    from scipy.ndimage import maximum_filter
-
-    near = maximum_filter(
-        mask.pixels if other_mask is None else mask.pixels | other_mask.pixels, 2 * MARGIN + 1
-    )
+    marked = mask.pixels if other_mask is None else mask.pixels | other_mask.pixels
+    near = extreme(marked, reaches_of("square", MARGIN), is_greatest=True)
     points = points.anchored_in(tile.core)
     return points.where(near[points["ay"] - tile.window.top, points["ax"] - tile.window.left])

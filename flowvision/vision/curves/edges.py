@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import math
 from typing import Annotated, Any
 
@@ -15,6 +14,7 @@ from flowvision.engine.values import Array, read_only
 from flowvision.vision.maths.jit import inlined, kernel, trailing_zeros
 from flowvision.vision.pixels.colour import colour_gradient
 from flowvision.vision.pixels.pyramid import WHITE, Level, grey_levels, rescaled
+from flowvision.vision.pixels.smoothing import gaussian_taps, smooth_row
 
 SUBPIXEL = 2.0**-12
 # A point lies (dx, dy) subpixels from its pixel. (gx, gy) points to the brighter side, and is as long as
@@ -50,11 +50,8 @@ def squared_contrast(point: Any) -> float:
     return point.gx * point.gx + point.gy * point.gy  # type: ignore[no-any-return]
 
 
-@functools.cache
 def _gaussian_taps(sigma: float) -> Array:
-    """The centre and one side."""
-    taps = np.exp(-0.5 * (np.arange(max(math.ceil(3 * sigma), 1) + 1) / sigma) ** 2)
-    return read_only((taps / (2 * taps.sum() - taps[0])).astype(np.float32))
+    return gaussian_taps(sigma, max(math.ceil(3 * sigma), 1))
 
 
 def edge_halo(sigma: float) -> int:
@@ -122,7 +119,7 @@ def _find_points(
     count = 0
     for y in range(height + 2):
         if y < height:
-            _smooth_row(grey, y, taps, padded, smooth[y % 3])
+            smooth_row(grey, y, taps, padded, smooth[y % 3])
         if 1 <= y <= height:
             row = y - 1
             above, below = smooth[max(row - 1, 0) % 3], smooth[min(row + 1, height - 1) % 3]
@@ -147,7 +144,7 @@ def _gradients(grey: Array, taps: Array, across: Array, down: Array) -> None:
     padded, power = np.empty(width + 2 * len(taps), np.float32), np.empty(width + 2, np.float32)
     smooth = np.empty((height, width + 2), np.float32)
     for y in range(height):
-        _smooth_row(grey, y, taps, padded, smooth[y])
+        smooth_row(grey, y, taps, padded, smooth[y])
     for y in range(height):
         above, below = smooth[max(y - 1, 0)], smooth[min(y + 1, height - 1)]
         _differentiate(above, smooth[y], below, across[y], down[y], power)
@@ -165,31 +162,6 @@ def _ridge_points(
         _mark_peaks(rows, (low * step_response) ** 2, peaks)
         count += _emit_peaks(rows, peaks.view(np.uint64), left, top + y, step_response, points[count:])
     return points[:count]
-
-
-@inlined
-def _add_tap(total: Array, first: Array, second: Array, tap: np.float32) -> None:
-    for x in range(len(total)):
-        total[x] += tap * (np.float32(first[x]) + np.float32(second[x]))
-
-
-@kernel
-def _smooth_row(grey: Array, y: int, taps: Array, padded: Array, smooth: Array) -> None:
-    """Fills `smooth` for x from -1 to the width. The border pixels continue outwards."""
-    height, width = grey.shape
-    margin = len(taps)
-    column_sums, centre = padded[margin : margin + width], grey[y]
-    for x in range(width):
-        column_sums[x] = taps[0] * np.float32(centre[x])
-    for tap in range(1, margin):
-        _add_tap(column_sums, grey[max(y - tap, 0)], grey[min(y + tap, height - 1)], taps[tap])
-    for x in range(margin):
-        padded[x], padded[margin + width + x] = column_sums[0], column_sums[width - 1]
-    middle = padded[margin - 1 :]
-    for x in range(width + 2):
-        smooth[x] = taps[0] * middle[x]
-    for tap in range(1, margin):
-        _add_tap(smooth, padded[margin - 1 - tap :], padded[margin - 1 + tap :], taps[tap])
 
 
 @kernel

@@ -14,6 +14,7 @@ from flowvision.engine.patterns import Reduce
 from flowvision.engine.rasters import Image, Mask
 from flowvision.engine.values import Array, Value
 from flowvision.vision.pixels.histogram import LARGE_TILE, Histogram, histogram, otsu
+from flowvision.vision.pixels.smoothing import blur
 
 FAINT = 0.4  # Of the way from the ground to Otsu's level.
 NOISE_REACH = 3.5  # In standard deviations.
@@ -119,9 +120,11 @@ def mark_figures(
     sigma: Annotated[float, param("The blur that quiets noise first, in pixels", ge=0, le=20)] = 0.7,
 ) -> Mask:
     """Mark the pixels that stand out from the ground. Invalid pixels count as ground."""
-    from scipy import ndimage
-
-    valid = True if image.valid is None else image.valid
-    contrast = ndimage.gaussian_filter(np.where(valid, image.pixels.astype(float) - ground.grey, 0), sigma)
+    contrast = np.subtract(image.pixels, ground.grey, dtype=np.promote_types(image.dtype, np.float32))
+    if image.valid is not None:
+        contrast[~image.valid] = 0
+    if sigma:
+        contrast = blur(contrast, sigma, int(4 * sigma + 0.5))
     reach = ground.level - ground.grey
-    return Mask((contrast > reach if ground.bright else contrast <= reach) & valid, image.valid)
+    marked = contrast > reach if ground.bright else contrast <= reach
+    return Mask(marked if image.valid is None else marked & image.valid, image.valid)

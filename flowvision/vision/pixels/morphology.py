@@ -1,4 +1,4 @@
-"""scikit-image's morphology, each operation with the halo that makes it exact across tiles.
+"""Morphology, as scikit-image defines it, each operation with the halo that makes it exact across tiles.
 
 Invalid pixels are ignored, as those beyond the border are, and they stay invalid.
 """
@@ -12,7 +12,8 @@ import numpy as np
 from flowvision.engine.node import node, param
 from flowvision.engine.rasters import Image, Mask, Raster
 from flowvision.engine.values import Array
-from flowvision.vision.pixels.filters import Footprint, Radius, footprint_of
+from flowvision.vision.pixels import ranks
+from flowvision.vision.pixels.filters import Footprint, Radius, plain_pixels, reaches_of
 
 STEPS = {
     "erode": ["erosion"],
@@ -32,18 +33,14 @@ def _reach(operation: str, radius: int) -> int:
     return len(STEPS[operation]) * radius
 
 
-def _morph(raster: Raster, operation: str, footprint: Array) -> Array:
-    from skimage import morphology
-
-    original = raster.pixels.astype(np.float32) if raster.dtype == np.float16 else raster.pixels
-    if raster.valid is not None and not raster.valid.any():
-        original = np.zeros_like(original)
+def _morph(raster: Raster, operation: str, reaches: Array) -> Array:
+    original = plain_pixels(raster)
     pixels, seen = original, original if raster.valid is None else original[raster.valid]
     for step in STEPS[operation]:
         if raster.valid is not None and seen.size:
             pixels = np.where(raster.valid, pixels, seen.max() if step == "erosion" else seen.min())
         # For these footprints, repeating the last pixel is the same as ignoring what lies beyond it.
-        pixels = getattr(morphology, step)(pixels, footprint, mode="nearest")
+        pixels = ranks.extreme(pixels, reaches, is_greatest=step == "dilation")
     if not operation.endswith("tophat"):
         return pixels
     if pixels.dtype == bool:
@@ -62,7 +59,7 @@ def morph_image(
     image: Image, *, operation: Operation = "open", radius: Radius = 1, footprint: Footprint = "disk"
 ) -> Image:
     """Grey morphology with a flat footprint."""
-    return Image(_morph(image, operation, footprint_of(footprint, radius)), image.valid)
+    return Image(_morph(image, operation, reaches_of(footprint, radius)), image.valid)
 
 
 @node(halo=_reach)
@@ -70,7 +67,7 @@ def morph_mask(
     mask: Mask, *, operation: Operation = "open", radius: Radius = 1, footprint: Footprint = "disk"
 ) -> Mask:
     """Binary morphology."""
-    return _marked(mask, _morph(mask, operation, footprint_of(footprint, radius)))
+    return _marked(mask, _morph(mask, operation, reaches_of(footprint, radius)))
 
 
 def _small_parts(pixels: Array, max_area: int, connectivity: int) -> Array:

@@ -7,10 +7,11 @@ from typing import Annotated, Literal
 import numpy as np
 
 from flowvision.engine.node import node, param
-from flowvision.engine.rasters import Image, Mask
+from flowvision.engine.rasters import Image
 from flowvision.vision.pixels.histogram import Histogram, otsu
 from flowvision.vision.pixels.levels import find_valley, two_gaussian_level
-from flowvision.vision.pixels.pyramid import WHITE, grey_levels
+from flowvision.vision.pixels.pyramid import grey_levels
+from flowvision.vision.pixels.shading import divide_by_ground
 
 GROUND = 224  # Leaves room for the noise above it.
 BOLD = 4  # How many times wider than the others a very dark mark may be.
@@ -39,8 +40,6 @@ def flatten_light(
     The result is bytes, with dark marks on an even ground of 224. What is wider than `widest` is ground,
     unless it is under half as bright as its surroundings and at most four times that wide.
     """
-    from flowvision.vision.pixels.shading import divide_by_ground
-
     if not (grey := grey_levels(image)).grey.size:
         return Image(np.zeros(image.shape, np.uint8), image.valid)
     return Image(
@@ -68,23 +67,3 @@ def mark_level(
     level = METHODS[method](histogram)
     # Faint or sparse marks make no peak of their own.
     return float(min(otsu.function(histogram) if level is None else level, median - clearance))
-
-
-@node(halo=lambda radius: radius)
-def sauvola_threshold(
-    image: Image,
-    *,
-    radius: Annotated[int, param("The window reaches this many pixels each way", ge=1, le=500)] = 25,
-    k: Annotated[float, param("How far below the mean the level lies where nothing varies", ge=0)] = 0.2,
-    polarity: MarkPolarity = "dark",
-) -> Mask:
-    """Mark the pixels at or below Sauvola's level, which follows the mean and deviation around each."""
-    from skimage.filters import threshold_sauvola
-
-    if not (grey := grey_levels(image).grey).size:
-        return Mask(np.zeros(image.shape, bool), image.valid)
-    # Sums of whole numbers are the same from wherever they start.
-    steps = np.rint(4 * np.nan_to_num(grey.astype(np.float64)).clip(0, WHITE))
-    steps = steps if polarity == "dark" else 4 * WHITE - steps
-    marked: Mask = steps <= threshold_sauvola(steps, 2 * radius + 1, k, r=2 * WHITE)
-    return marked
