@@ -192,9 +192,7 @@ def run(data, names=()):
 
 
 def _show_nodes(by_node):
-    print(
-        "  Each node on its slowest input, small and large. What a graph does once for its models shows as 0."
-    )
+    print("  Each node on its slowest input, small and large. Work on models is done beforehand.")
     slowest = {op: max(cases.items(), key=lambda case: case[1]["large"]) for op, cases in by_node.items()}
     for op, (case, took) in sorted(slowest.items(), key=lambda entry: -entry[1][1]["large"]):
         print(f"    {op:<28}{took['small'] * 1e3:8.1f} ms {took['large'] * 1e3:8.1f} ms  {case}")

@@ -45,7 +45,8 @@ def test_examples_in_order(page, cli):
 
 def test_the_node_reference_is_current():
     is_current = make_nodes.PAGE.read_text("utf-8") == make_nodes.reference()
-    assert is_current and not list(make_nodes.missing_exports()), "run python docs/make_nodes.py"
+    assert is_current, "run python docs/make_nodes.py"
+    assert not list(make_nodes.missing_exports()), "run python docs/make_nodes.py"
 
 
 def anchors(page):

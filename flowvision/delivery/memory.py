@@ -152,7 +152,9 @@ def _dataset(parts: list[Part], worlds: list[World]) -> xarray.Dataset:
             for _, each in labelled_columns(Blocks([value], world), image, variant)
         ]
     )
-    variables = {name: xarray.Variable("row", column, fastpath=True) for name, column in columns.items()}
+    variables: dict[Any, Any] = {
+        name: xarray.Variable("row", column, fastpath=True) for name, column in columns.items()
+    }
     swept = list(columns)[len(columns) - len(parts[0][1].choice) :]
     sizes: dict[Any, int] = {"row": row_count(columns)} if columns else {}
     if isinstance(parts[0][2], Crops):

@@ -24,7 +24,6 @@ from fsspec.implementations.local import LocalFileSystem
 from flowvision.engine.codec import decode, encode
 from flowvision.engine.errors import StorageError
 from flowvision.engine.places import locate
-from flowvision.engine.values import Array
 
 FORMAT_VERSION = 1
 FOLDER = f"v{FORMAT_VERSION}.zarr"
@@ -114,7 +113,7 @@ class Store:
         checksum = google_crc32c.value(np.frombuffer(data, np.uint8)[:-4])
         return memoryview(data)[8:-4] if len(data) > 12 and struct.pack("<I", checksum) == data[-4:] else None
 
-    def write(self, path: str, buffers: Iterable[bytes | Array]) -> None:
+    def write(self, path: str, buffers: Iterable[Any]) -> None:
         """Write a file that readers see whole or not at all. Object stores do that by themselves."""
         self.is_written = True
         draft = f"{path}.{uuid.uuid4().hex}.partial" if self.is_local else path
@@ -126,7 +125,7 @@ class Store:
                 file = self._open(draft, "wb")
             with file:
                 for buffer in buffers:
-                    file.write(memoryview(buffer))  # type: ignore[arg-type]
+                    file.write(memoryview(buffer))
             if self.is_local:
                 os.replace(draft, path)
         except Exception as error:  # Each remote store has errors of its own.

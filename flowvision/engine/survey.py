@@ -92,4 +92,4 @@ def _peaks(pixels: Array, valid: Array | None, is_upward: bool) -> Array:
             break
         y, x = np.divmod(np.flatnonzero(turn(pixels[band]) > best), width)
         best = max(best, best_of(band[y], x))
-    return turn(np.array([row_peaks[rows[0]], best], pixels.dtype))  # type: ignore[no-any-return]
+    return np.asarray(turn(np.array([row_peaks[rows[0]], best], pixels.dtype)))

@@ -28,7 +28,8 @@ class Slab:
     def __getitem__(self, window: tuple[slice, slice]) -> Array:
         chosen = dict(zip(self.axes, window, strict=False))
         part = self.array[tuple(chosen.get(axis, whole) for axis, whole in enumerate(self.index))]
-        return np.transpose(part, _ranks(self.axes))
+        turned: Array = np.transpose(part, _ranks(self.axes))
+        return turned
 
 
 def _ranks(axes: list[int]) -> list[int]:
