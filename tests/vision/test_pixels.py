@@ -47,6 +47,16 @@ def test_histogram_of_floats_equals_numpy(random, dtype, offset):
     np.testing.assert_array_equal(fv.histogram(image).compute(tile=32)["count"], np.histogram(image, 256)[0])
 
 
+@pytest.mark.parametrize("dtype", [np.float16, np.longdouble])
+def test_floats_that_no_kernel_takes(dtype):
+    image, graph = blobs((40, 50)), fv.load("regions")
+    found, expected = (graph.run(images=image.astype(each))["regions"] for each in (dtype, np.float32))
+    assert found.identical(expected)
+    np.testing.assert_array_equal(
+        *(fv.median_filter(each).compute() for each in (image, image.astype(dtype)))
+    )
+
+
 @pytest.mark.parametrize("width", [1, 63, 64, 65, 128, 200])
 @pytest.mark.parametrize("filled", [0.1, 0.5, 0.9, 1])
 def test_runs_are_labelled_across_the_words_that_hold_them(random, width, filled):

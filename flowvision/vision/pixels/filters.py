@@ -10,9 +10,10 @@ from typing import Annotated, Literal, cast
 import numpy as np
 
 from flowvision.engine.node import node, param
-from flowvision.engine.rasters import Image, Raster
+from flowvision.engine.rasters import Image
 from flowvision.engine.values import Array
 from flowvision.vision.pixels import ranks
+from flowvision.vision.pixels.plain import plain_pixels
 from flowvision.vision.pixels.smoothing import blur, gradient, laplacian
 
 TRUNCATE = 4.0
@@ -32,12 +33,6 @@ def reaches_of(shape: Footprint, radius: int) -> Array:
         "row": np.array([radius]),
         "column": np.zeros_like(away),
     }[shape]
-
-
-def plain_pixels(raster: Raster) -> Array:
-    """In a type that kernels take, and 0 where they are invalid."""
-    pixels = raster.pixels.astype(np.float32) if raster.dtype == np.float16 else raster.pixels
-    return pixels if raster.valid is None else np.where(raster.valid, pixels, pixels.dtype.type(0))
 
 
 def _reach(sigma: float) -> int:

@@ -14,6 +14,7 @@ from flowvision.engine.patterns import Reduce
 from flowvision.engine.rasters import Image, Mask
 from flowvision.engine.values import Array, Value
 from flowvision.vision.pixels.histogram import LARGE_TILE, Histogram, histogram, otsu
+from flowvision.vision.pixels.plain import in_kernel_type
 from flowvision.vision.pixels.smoothing import blur
 
 FAINT = 0.4  # Of the way from the ground to Otsu's level.
@@ -120,7 +121,8 @@ def mark_figures(
     sigma: Annotated[float, param("The blur that quiets noise first, in pixels", ge=0, le=20)] = 0.7,
 ) -> Mask:
     """Mark the pixels that stand out from the ground. Invalid pixels count as ground."""
-    contrast = np.subtract(image.pixels, ground.grey, dtype=np.promote_types(image.dtype, np.float32))
+    pixels = in_kernel_type(image.pixels)
+    contrast = np.subtract(pixels, ground.grey, dtype=np.promote_types(pixels.dtype, np.float32))
     if image.valid is not None:
         contrast[~image.valid] = 0
     if sigma:

@@ -13,6 +13,7 @@ from flowvision.engine.patterns import Reduce
 from flowvision.engine.rasters import Image, Mask
 from flowvision.engine.values import Array, Value, read_only
 from flowvision.vision.maths.jit import kernel
+from flowvision.vision.pixels.plain import in_kernel_type
 
 LARGE_TILE = 4096  # For nodes so quick that on a smaller tile the engine's share would show.
 FLOAT_BINS = 256
@@ -47,7 +48,7 @@ def histogram(image: Image) -> Histogram:
     if pixels.dtype.kind != "f" and high - low < MOST_INTEGER_BINS:
         values = np.arange(int(low), int(high) + 1)
         return Histogram(values, _count_integers(pixels, *values[[0, -1]].astype(pixels.dtype)))
-    pixels = pixels.astype(np.promote_types(pixels.dtype, np.float32), copy=False)
+    pixels = in_kernel_type(pixels.astype(np.promote_types(pixels.dtype, np.float32), copy=False))
     # A range of a few last digits has no room for the bins.
     high = max(high, low + 4 * FLOAT_BINS * float(np.spacing(pixels.dtype.type(abs(low)))))
     edges = np.linspace(pixels.dtype.type(low), pixels.dtype.type(high), FLOAT_BINS + 1, dtype=pixels.dtype)

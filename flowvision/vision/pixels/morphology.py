@@ -13,7 +13,8 @@ from flowvision.engine.node import node, param
 from flowvision.engine.rasters import Image, Mask, Raster
 from flowvision.engine.values import Array
 from flowvision.vision.pixels import ranks
-from flowvision.vision.pixels.filters import Footprint, Radius, plain_pixels, reaches_of
+from flowvision.vision.pixels.filters import Footprint, Radius, reaches_of
+from flowvision.vision.pixels.plain import plain_pixels
 
 STEPS = {
     "erode": ["erosion"],

@@ -15,6 +15,7 @@ from flowvision.engine.tables import ANCHOR, BOUNDS, Labelled, Table
 from flowvision.engine.values import Array, read_only
 from flowvision.vision.maths.jit import kernel
 from flowvision.vision.pixels.histogram import LARGE_TILE
+from flowvision.vision.pixels.plain import plain_pixels
 from flowvision.vision.pixels.runs import Runs, label_runs, seam_contacts
 
 MinArea = Annotated[int, param("Drop regions of fewer pixels", ge=1)]
@@ -85,17 +86,15 @@ def sum_runs(runs: Runs, image: Image | None, window: Box) -> Array:
     """`SUMS` for each object, from runs in the coordinates of `window`."""
     sums = _sum_positions(runs, window.left, window.top)
     if image is not None and runs.objects:
-        pixels, unit, line = image.pixels, 1.0, np.zeros(image.shape[1] + BLOCK, image.dtype)
-        if image.valid is not None:
-            pixels = np.where(image.valid, pixels, pixels.dtype.type(0))
+        pixels, unit = plain_pixels(image), 1.0
+        line = np.zeros(image.shape[1] + BLOCK, pixels.dtype)
         if pixels.dtype.kind == "f" or pixels.dtype.itemsize > 4:
             # In fixed point the order of the additions cannot matter.
             largest = max(map(abs, image.extremes))
             unit = 2.0 ** (math.frexp(max(largest, 1e-290) if math.isfinite(largest) else 1)[1] - 32)
             line = line.astype(np.float64)
-        _sum_grey(
-            runs, read_only(pixels), unit, line, np.int32(0) if line.itemsize <= 2 else np.int64(0), sums
-        )
+        zero = np.int32(0) if line.itemsize <= 2 else np.int64(0)
+        _sum_grey(runs, read_only(pixels), unit, line, zero, sums)
     return sums
 
 
