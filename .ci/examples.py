@@ -54,6 +54,8 @@ EXAMPLES = {
     "regions": "coins.png",
     "texture": "floor.png --camera camera.json",
     "traced": "outline.svg",
+    "traced_drawing": "outline.svg",
+    "traced_vanishing": "rails.csv",
     "vanishing": "floor.png --camera camera.json",
     "watershed": "coins.png",
 }
@@ -127,6 +129,8 @@ def write_inputs():
         '<svg xmlns="http://www.w3.org/2000/svg" width="200" height="200">'
         '<path d="M20 20 H180 V120 H20 Z" fill="none" stroke="black"/></svg>'
     )
+    rails = [f"{60 * rail},400,{150 + 30 * rail},200\n" for rail in range(11)]
+    Path("rails.csv").write_text("".join(["x0,y0,x1,y1\n", *rails]))
     write_block()
     write_figures()
     write_floor()

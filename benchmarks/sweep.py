@@ -99,6 +99,8 @@ DOCUMENTS = {
     "find_points": "points.csv",
     "match_networks": "network.toml",
     "traced": "outlines.svg",
+    "traced_drawing": "outlines.svg",
+    "traced_vanishing": "outlines.svg",
 }
 
 

@@ -48,6 +48,8 @@ IMAGES = {
 TESTED_APART = (
     "find_points",
     "traced",
+    "traced_drawing",
+    "traced_vanishing",
     "classify_table",
     "match_networks",
     "find3d",

@@ -110,6 +110,17 @@ def test_ink_of_any_width_and_shade(random, width, is_light):
     )
 
 
+def test_a_traced_drawing_is_read_whichever_way_its_lines_run(random):
+    lines, graph = view_of(STEP), fv.load("traced_drawing")
+    strokes = [np.array([(start.real, start.imag), (end.real, end.imag)]) for start, end, _ in lines]
+    # Where faces are traced one by one, their common lines come twice.
+    whole = graph.run(images=strokes + [each[::-1] for each in strokes[::2]])
+    assert solids.has_labelling(whole["labels"], lines, reach=0.1)
+    assert_same(graph.run(images=strokes), graph.run(images=strokes, tile=50))
+    forth, back = (graph.run(images=[each[::way] for each in strokes], shadows=True) for way in (1, -1))
+    assert forth["verdicts"].labellings.item() == back["verdicts"].labellings.item() > 1
+
+
 def test_heavy_noise_is_not_taken_for_lines(random):
     scene = solids.Scene.posed(STEP, VIEW)
     image = solids.shaded(scene, lines := scene.lines(), random, least_contrast=30)

@@ -172,3 +172,14 @@ def test_a_plane_from_the_areas_of_its_spots(random):
 def test_spots_of_any_size_make_no_plane(random):
     image = spots(np.exp(random.uniform(np.log(0.1), np.log(0.45), (32, 32))))
     assert fv.load("texture").run(images=image, camera=CAMERA)["planes"].sizes["row"] == 0
+
+
+def test_traced_lines_give_their_vanishing_point_under_the_camera_of_their_photograph():
+    camera = fv.Camera(fx=500, fy=500, cx=320, cy=240, width=640, height=480)
+    rails = [np.array([(63 * rail, 479), (150 + 31.5 * rail, 289.5)]) for rail in range(11)]
+    graph = fv.load("traced_vanishing").bind(camera=camera)
+    found = graph.run(images=rails)["directions"]
+    assert (found.x.item(), found.y.item()) == pytest.approx((300, 100), abs=0.1)
+    assert graph.run(images=rails, tile=64)["directions"].identical(found)
+    with pytest.raises(fv.FlowvisionError, match="640 x 480"):
+        graph.run(images=[2 * each for each in rails])

@@ -38,7 +38,8 @@ def find_junctions(
     """
     blur, edges = max(sigma, 1.0), as_complex(segments.ends)
     is_noise = _is_noise(edges, segments.rows["strength"])
-    edges = edges[~is_noise]
+    # A traced line has no strength, and its direction says nothing of its sides.
+    edges, shaded = edges[~is_noise], edges[~is_noise & (segments.rows["strength"] > 0)]
     pieces, width, roughness = centre_lines(edges, blur, stroke)
     slack = Slack.of(blur, width, roughness)
     lines = absorb_strays(join_collinear(pieces, slack.gap, slack.straightness), slack)
@@ -55,7 +56,7 @@ def find_junctions(
     numbers = {point: number for number, point in enumerate(used.tolist())}
     pairs = np.array(sorted(sorted(numbers[point] for point in link) for link in links), int).reshape(-1, 2)
     is_end = np.bincount(pairs.ravel(), minlength=len(used)) == 1
-    brighter = np.zeros(len(pairs), int) if width else _brighter_sides(points[used][pairs], edges, slack)
+    brighter = np.zeros(len(pairs), int) if width else _brighter_sides(points[used][pairs], shaded, slack)
     is_whole = segments.total <= segments.limit or bool(is_noise[-1])
     return Drawing(points[used], pairs, slack.precision, is_cut[used] & is_end, brighter, is_whole)
 

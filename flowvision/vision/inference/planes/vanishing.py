@@ -12,6 +12,7 @@ from typing import Annotated, Literal, NamedTuple
 import numpy as np
 
 from flowvision.engine.errors import InputError
+from flowvision.engine.boxes import Box
 from flowvision.engine.node import node, param
 from flowvision.engine.values import Array, Value
 from flowvision.vision.inference.planes.choice import SegmentChoice
@@ -105,7 +106,9 @@ def find_directions(
     `focal` comes from those right angles where they fix it; the column `camera` says which was the case.
     """
     view = camera or Camera.assumed(segments.frame)
-    view.check_covers(segments.frame)
+    # The frame of traced lines has a margin, which may reach beyond the image that they were traced on.
+    right, bottom = segments.ends.max(axis=(0, 1), initial=0).astype(int).tolist()
+    view.check_covers(segments.frame.clip(Box(0, 0, right, bottom)))
     ends = as_complex(view.rays(segments.ends))
     lines = Lines.of(ends, view.focal, SEARCH_ERROR)
     found, frame = _free_directions(lines, max(max_directions, POLES), min_significance), None
