@@ -105,7 +105,7 @@ class Scene:
         """The links that may stand for a model's arc."""
         is_named = np.array([arc.relation in (ANY_RELATION, word) for word in self.words], bool)
         links = np.flatnonzero(is_named[self.relations])
-        return links[self.network.arcs_meeting(self.arcs[links], arc.demanded)]  # type: ignore[no-any-return]
+        return links[self.network.arcs_meeting(self.arcs[links], arc.demanded)]
 
     def ends(self, links: Array, forwards: bool, backwards: bool) -> dict[int, int]:
         """For each node, those that the links lead to."""

@@ -50,7 +50,7 @@ class Parts(Table):
     def corners(self) -> Array:
         """The items as x + iy. Each part's are a ring."""
         assert self.items is not None
-        return self.items["x"] + 1j * self.items["y"]
+        return np.asarray(self.items["x"] + 1j * self.items["y"])
 
 
 @node(split=Gather(margin=MARGIN), ordered=True)

@@ -136,7 +136,7 @@ class Drawing(Value):
 
         It is straight if the junction is within `doubt` precisions of the line between their far ends.
         """
-        one, other = self.chords[half], self.chords[following]
+        one, other = self.chords.item(half), self.chords.item(following)
         turn = one * other.conjugate()
         if turn.real < 0 and abs(turn.imag) <= doubt * self.precision * abs(one - other):
             return STRAIGHT

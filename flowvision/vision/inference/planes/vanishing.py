@@ -11,8 +11,8 @@ from typing import Annotated, Literal, NamedTuple
 
 import numpy as np
 
-from flowvision.engine.errors import InputError
 from flowvision.engine.boxes import Box
+from flowvision.engine.errors import InputError
 from flowvision.engine.node import node, param
 from flowvision.engine.values import Array, Value
 from flowvision.vision.inference.planes.choice import SegmentChoice

@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from flowvision.engine.values import Array
 from flowvision.vision.grouping.elements import SEGMENT
 from flowvision.vision.grouping.found import COLLINEARITY, CURVILINEARITY, L, T, X, Y
 from flowvision.vision.grouping.junctions import NONE
