@@ -23,7 +23,7 @@ def groups(data):
         f"{unit * 1e3:.2f} ms",
         "at most 2 ED",
     )
-    for side in (1024, 2048, 4096, 8192):
+    for side in (1024, 2048, 4096, 8192, 16384):
         show(f"groups on a mosaic, {side}²", f"{timed(mosaic(data, side), 1) / side**2 * 1e9:.0f} ns a pixel")
 
 

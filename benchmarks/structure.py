@@ -79,6 +79,13 @@ def networks(data):
         false = sum(table.match.nunique() for table in _run("match_graph", clutter, models=model)[0])
         show(f"false among strays, by {name}", f"{false} in {len(clutter)} images")
 
+    streets = sorted((data / "urban").glob("*.jpg"))
+    for name, model in models.items():
+        graph = fv.load("match_graph").bind(models=model)
+        false = graph.run(images=streets, workers=1)["matches"]["significance"].values
+        figure = f"{len(false)} in {len(streets)} images; {(false >= 2).sum()} of significance 2"
+        show(f"false on urban, by {name}", figure, target="0.01 an image of significance 2")
+
     shapes = sorted((data / "silhouettes" / "mpeg7").glob("*.png"))
     hammers, others = ([each for each in shapes if each.name.startswith("hammer") == want] for want in (1, 0))
     for name, images in (("hammers", hammers), ("other silhouettes", others[::10])):
