@@ -74,7 +74,7 @@ class Capture:
                 self._layer(Ref(name, output))
         self.evaluation.workspace.watch = None
         for key in [key for key in tally if key[1] != "bytes"]:
-            tally[key] = before[key]
+            tally[key] = before.get(key, 0)
         return Sheet(self.evaluation.label, self.layers)
 
     def _try(self, layer: Layer, fill: Callable[[], None]) -> None:
