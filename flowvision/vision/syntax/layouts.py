@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections import defaultdict, deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Annotated, Any, NamedTuple
 
@@ -13,7 +13,6 @@ import numpy as np
 from flowvision.engine.errors import GraphError, unknown
 from flowvision.engine.node import node, param
 from flowvision.engine.values import Array, Value
-from flowvision.vision.maths.polygons import area_and_centre
 from flowvision.vision.maths.spatial import connect
 from flowvision.vision.networks.matches import SIDES, Listing
 from flowvision.vision.networks.parts import Parts
@@ -111,7 +110,7 @@ def _row(scene: _Scene, tied: list[_Found], is_proved: bool) -> tuple[Any, ...]:
     lefts, tops, rights, bottoms = zip(*(scene.boxes[part] for part in best.own), strict=True)
     box, centre = (
         (min(lefts), min(tops), max(rights), max(bottoms)),
-        area_and_centre(scene.shape(best.own))[1],
+        scene.centre(best.own),
     )
     numbers = "|".join(str(part + 1) for part in sorted(best.own))
     errors = len(best.claimed - best.own) if best.tree else -1
@@ -125,7 +124,8 @@ class _Scene:
             corners[start : start + count] for start, count in parts.rows[["start", "count"]].tolist()
         ]
         self.kinds = parts.rows[["shape", "hole", "elongation"]].tolist()
-        self.boxes = parts.rows[SIDES].tolist()
+        self.boxes, self.areas = parts.rows[SIDES].tolist(), parts["area"].tolist()
+        self.centres = (parts["x"] + 1j * parts["y"]).tolist()
         # For each part, those near it, each with the number of their pair.
         starts, others = (
             np.searchsorted(pairs["one"], np.arange(len(parts) + 1)).tolist(),
@@ -134,6 +134,9 @@ class _Scene:
         self.near = [dict(zip(others[a:b], range(a, b), strict=True)) for a, b in itertools.pairwise(starts)]
         self.gaps, self.relations = pairs["gap"].tolist(), pairs["relations"].tolist()
         ends = np.stack([pairs["one"], pairs["other"]], axis=1)
+        self.around = defaultdict[int, list[int]](list)
+        for inner, outer in ends[pairs["relations"] & BITS["inside"] != 0].tolist():
+            self.around[inner].append(outer)
         self._islands = _connected(len(parts), ends)
         figures = map(frozenset, _connected(len(parts), ends[pairs["relations"] & TOUCHES != 0]))
         self.figure_of: dict[int, PartSet] = {part: figure for figure in figures for part in figure}
@@ -155,26 +158,26 @@ class _Scene:
             words.append("bar")
         return [shape, *words] + ["quadrilateral"] * (shape == "rectangle")
 
-    def _pairs(self, one: Iterable[int], other: PartSet) -> list[int]:
-        return [self.near[part][each] for part in one for each in other if each in self.near[part]]
+    def _outer(self, own: PartSet) -> list[int]:
+        """The parts that lie in no other of them."""
+        return [part for part in sorted(own) if own.isdisjoint(self.around.get(part, ()))]
+
+    def centre(self, own: PartSet) -> complex:
+        outer = self._outer(own)
+        moment = sum(self.areas[part] * self.centres[part] for part in outer)
+        return complex(moment / sum(self.areas[part] for part in outer))
 
     def shape(self, own: PartSet) -> Array:
-        """One ring around the parts that lie in no other of them, with bridges of no width between them."""
-        if len(own) == 1:
-            return self.rings[min(own)]
+        """One ring around all the parts, with bridges of no width between them."""
         if own not in self._shapes:
-            outer = [
-                self.rings[part]
-                for part in sorted(own)
-                if not any(self.relations[pair] & BITS["inside"] for pair in self._pairs([part], own))
-            ]
-            self._shapes[own] = np.concatenate([each for ring in outer for each in (ring, outer[0][:1])])
+            rings = [self.rings[part] for part in self._outer(own)]
+            self._shapes[own] = np.concatenate([each for ring in rings for each in (ring, rings[0][:1])])
         return self._shapes[own]
 
     def stands(self, one: PartSet, relation: str, other: PartSet) -> bool:
         """Some part of the one is near a part of the other."""
         if (one, other) not in self._placings:
-            pairs = self._pairs(one, other)
+            pairs = [self.near[part][each] for part in one for each in other if each in self.near[part]]
             if len(one) == len(other) == 1:
                 return bool(self.relations[pairs[0]] & BITS[relation])
             gap = min(self.gaps[pair] for pair in pairs)
@@ -208,6 +211,7 @@ class _Chart:
                 self.joins[left][join] = self.joins[right][join] = None
                 left = join
             self.heads[left].append(head)
+        self.used = self.heads.keys() | self.joins.keys()
         self.whole: dict[Any, dict[PartSet, str]] = defaultdict(dict)
         self.holding: dict[tuple[Any, int], list[PartSet]] = defaultdict(list)
 
@@ -217,6 +221,7 @@ class _Chart:
             (word, frozenset([part]), f"{word}:{part + 1}")
             for part in island
             for word in self.scene.words(part)
+            if word in self.used
         )
         tests = 0
         while waiting:
