@@ -108,10 +108,7 @@ def _row(scene: _Scene, tied: list[_Found], is_proved: bool) -> tuple[Any, ...]:
     best, (labels, models, *_) = tied[0], zip(*tied, strict=True)
     names = ["|".join(dict.fromkeys(each)) for each in (labels, models)]
     lefts, tops, rights, bottoms = zip(*(scene.boxes[part] for part in best.own), strict=True)
-    box, centre = (
-        (min(lefts), min(tops), max(rights), max(bottoms)),
-        scene.centre(best.own),
-    )
+    box, centre = (min(lefts), min(tops), max(rights), max(bottoms)), scene.centre(best.own)
     numbers = "|".join(str(part + 1) for part in sorted(best.own))
     errors = len(best.claimed - best.own) if best.tree else -1
     return *names, errors, centre.real, centre.imag, *box, numbers, best.tree, is_proved
@@ -127,10 +124,8 @@ class _Scene:
         self.boxes, self.areas = parts.rows[SIDES].tolist(), parts["area"].tolist()
         self.centres = (parts["x"] + 1j * parts["y"]).tolist()
         # For each part, those near it, each with the number of their pair.
-        starts, others = (
-            np.searchsorted(pairs["one"], np.arange(len(parts) + 1)).tolist(),
-            pairs["other"].tolist(),
-        )
+        starts = np.searchsorted(pairs["one"], np.arange(len(parts) + 1)).tolist()
+        others = pairs["other"].tolist()
         self.near = [dict(zip(others[a:b], range(a, b), strict=True)) for a, b in itertools.pairwise(starts)]
         self.gaps, self.relations = pairs["gap"].tolist(), pairs["relations"].tolist()
         ends = np.stack([pairs["one"], pairs["other"]], axis=1)

@@ -58,9 +58,14 @@ def pair_corners(segments: Segments, *, longest_shadow: LongestShadow = 200.0, t
     # In this space, corners are near if they are near in the image and their arms are alike.
     shapes = np.c_[places / longest_shadow, ways / (2 * ALIKE)].view(float)
     shadows = np.flatnonzero(is_dark_inside.all(axis=1))
-    near = KDTree(shapes).sparse_distance_matrix(KDTree(shapes[shadows]), 1.0, np.inf, output_type="ndarray")
-    order = np.lexsort((near["j"], near["i"]))
-    caster, shadow = near["i"][order], shadows[near["j"][order]]
+    # A ray belongs to the cell of its caster.
+    own, x, y = tile.core.opened(tile.frame), places.real + 0.5, places.imag + 0.5
+    casters = np.flatnonzero((own.left <= x) & (x < own.right) & (own.top <= y) & (y < own.bottom))
+    near = KDTree(shapes[casters]).sparse_distance_matrix(
+        KDTree(shapes[shadows]), 1.0, np.inf, output_type="ndarray"
+    )
+    first, second = np.divmod(np.sort(near["i"] * len(shadows) + near["j"]), max(len(shadows), 1))
+    caster, shadow = casters[first], shadows[second]
     distances = abs(places[shadow] - places[caster])
     is_apart = (distances >= SHORTEST_SHADOW) & (distances <= longest_shadow)
     caster, shadow, distances = caster[is_apart], shadow[is_apart], distances[is_apart]
@@ -79,12 +84,12 @@ def pair_corners(segments: Segments, *, longest_shadow: LongestShadow = 200.0, t
     best = np.flatnonzero(
         is_lit & (errors < ALIKE + 1 / curves["length"][shadow]).all(axis=1) & (strengths > 0)
     )
+    best = best[np.argsort(-strengths[best], kind="stable")]
     best = best[
         _stay_dark(
             sketch.scene, places[caster[best]], places[shadow[best]], ways[shadow[best]], contrasts[best]
         )
     ]
-    best = best[np.argsort(-strengths[best], kind="stable")[:MOST_RAYS]]
     start, end = places[caster[best]], places[shadow[best]]
     far_ends = sketch.tips.ravel()[arms ^ 1]
     misses = abs(far_ends[shadow[best]] - far_ends[caster[best]] - (end - start)[:, None])
@@ -101,8 +106,11 @@ def pair_corners(segments: Segments, *, longest_shadow: LongestShadow = 200.0, t
 
 @kernel
 def _stay_dark(scene: Scene, starts: Array, ends: Array, ways: Array, contrasts: Array) -> Array:
-    """Tries a line a little inside each corner, which is clear of the curves that meet there."""
-    stays = np.empty(len(starts), np.bool_)
+    """Tries a line a little inside each corner, which is clear of the curves that meet there.
+
+    It stops when it has enough.
+    """
+    stays, count = np.zeros(len(starts), np.bool_), 0
     for index in range(len(starts)):
         inwards = (ways[index, 0] + ways[index, 1]) * 3
         start, end = starts[index] + inwards, ends[index] + inwards
@@ -110,6 +118,9 @@ def _stay_dark(scene: Scene, starts: Array, ends: Array, ways: Array, contrasts:
         box = left, top, math.ceil(max(start.real, end.real)) + 1, math.ceil(max(start.imag, end.imag)) + 1
         near = scene.found[: count_touching_before(scene.boxes, box, len(scene.elements), scene.found)]
         stays[index] = not leaves_shadow(scene.elements, near, start, end, contrasts[index])
+        count += stays[index]
+        if count == MOST_RAYS:
+            break
     return stays
 
 
