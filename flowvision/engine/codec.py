@@ -98,5 +98,5 @@ def size_of(value: Any) -> int:
     if isinstance(value, np.ndarray):
         return value.nbytes + 100
     if isinstance(value, Value):
-        return sum(map(size_of, vars(value).values()))
+        return sum(size_of(getattr(value, name)) for name in value.__dataclass_fields__)
     return sum(map(size_of, value)) if isinstance(value, list | tuple) else 100

@@ -14,7 +14,7 @@ from flowvision.engine.node import node
 from flowvision.engine.patterns import Fragments, Gather, InOrder, Local, Stitch
 from flowvision.engine.patterns.base import Reach, pixels_of
 from flowvision.engine.rasters import Image, Labels, Mask
-from flowvision.engine.tables import ANCHOR, BOUNDS, SPAN, Labelled, Table, records
+from flowvision.engine.tables import ANCHOR, BOUNDS, SPAN, Labelled, Table, pixel_keys, records
 from flowvision.engine.values import Array, read_only
 from flowvision.vision.maths.jit import kernel
 from flowvision.vision.pixels.regions import MaxArea, MinArea, Regions, regions_from_sums, sum_runs
@@ -57,21 +57,34 @@ def _paint(objects: Array, runs: Array, values: Array, left: int, top: int, canv
 
 
 def _objects_of(owners: Array, y: Array, left: Array, right: Array) -> Objects:
-    """One object for each owner of some runs, in the owners' order. Runs that abut become one."""
-    order = np.lexsort((left, y, owners))
-    owners, y, left, right = owners[order], y[order], left[order], right[order]
-    goes_on = (owners[1:] == owners[:-1]) & (y[1:] == y[:-1]) & (left[1:] == right[:-1])
-    begins, ends = np.r_[True, ~goes_on][: len(y)], np.r_[~goes_on, True][: len(y)]
-    runs = records(y=y[begins], left=left[begins], right=right[ends]).astype(RUN)
-    starts, counts = np.unique(owners[begins], return_index=True, return_counts=True)[1:]
-    rows = np.empty(len(starts), OBJECT)
-    rows["start"], rows["count"] = starts, counts
-    rows["ax"], rows["ay"] = runs["left"][starts], runs["y"][starts]
-    rows["top"], rows["bottom"] = rows["ay"], runs["y"][starts + counts - 1] + 1
-    rows["left"] = np.minimum.reduceat(runs["left"], starts)
-    rows["right"] = np.maximum.reduceat(runs["right"], starts)
-    rows["area"] = np.add.reduceat(runs["right"] - runs["left"], starts, dtype=np.int64)
-    return Objects(rows, runs)
+    """One object for each owner of some runs. Owners count from 0, and the runs are in raster order."""
+    columns = (np.array(each, np.int64) for each in (owners, y, left, right))
+    return Objects(*_sort_runs(np.bincount(owners), *columns))
+
+
+@kernel
+def _sort_runs(counts: Array, owners: Array, y: Array, left: Array, right: Array) -> tuple[Array, Array]:
+    """Runs that abut become one, which leaves an unused place after the object's last."""
+    rows, runs = np.zeros(len(counts), OBJECT), np.zeros(len(owners), RUN)
+    for owner in range(1, len(rows)):
+        rows[owner].start = rows[owner - 1].start + counts[owner - 1]
+    for index in range(len(owners)):
+        row = rows[owners[index]]
+        if not row.count:
+            row.ax, row.ay, row.left, row.top = left[index], y[index], left[index], y[index]
+        last = runs[row.start + max(row.count - 1, 0)]
+        if row.count and last.y == y[index] and last.right == left[index]:
+            last.right = right[index]
+        else:
+            run = runs[row.start + row.count]
+            run.y, run.left, run.right, row.count = y[index], left[index], right[index], row.count + 1
+        row.left, row.right, row.bottom = (
+            min(row.left, left[index]),
+            max(row.right, right[index]),
+            y[index] + 1,
+        )
+        row.area += right[index] - left[index]
+    return rows, runs
 
 
 def objects_in(labels: Array, box: Box) -> Objects:
@@ -80,14 +93,17 @@ def objects_in(labels: Array, box: Box) -> Objects:
     changes = labels[:, 1:] != labels[:, :-1]
     y, left = np.nonzero(changes & (labels[:, 1:] != 0))
     right = np.nonzero(changes & (labels[:, :-1] != 0))[1]
-    return _objects_of(labels[y, left + 1], y + box.top, left + box.left, right + box.left).in_order()
+    owners = np.unique(labels[y, left + 1], return_inverse=True)[1]
+    return _objects_of(owners, y + box.top, left + box.left, right + box.left).in_order()
 
 
 def join_objects(fragments: Table, starts: Array, min_area: int, max_area: int | None) -> Objects:
     runs = fragments.compact().items
     assert runs is not None
-    owners = np.repeat(np.searchsorted(starts, np.arange(len(fragments)), "right"), fragments["count"])
-    return _objects_of(owners, runs["y"], runs["left"], runs["right"]).between(min_area, max_area)
+    owners = np.repeat(np.searchsorted(starts, np.arange(len(fragments)), "right") - 1, fragments["count"])
+    runs = runs.take(order := np.argsort(pixel_keys(runs["left"], runs["y"]), kind="stable"))
+    joined = _objects_of(owners[order], runs["y"], runs["left"], runs["right"])
+    return joined.between(min_area, max_area).compact()
 
 
 @node(split=Stitch(join_objects))
@@ -108,7 +124,7 @@ def measure_objects(objects: Objects, image: Image | None = None, *, tile: Tile)
     """Measure objects as `measure_regions` does."""
     runs, box = objects.compact().items, objects.extent() if image is None else tile.window
     assert runs is not None
-    order = np.lexsort((runs["left"], runs["y"]))
+    order = np.argsort(pixel_keys(runs["left"], runs["y"]), kind="stable")
     ends = np.stack([runs["left"], runs["right"]], axis=1)[order] - np.int32(box.left)
     offsets = np.searchsorted(runs["y"][order], np.arange(box.top, box.bottom + 1))
     labels = np.repeat(np.arange(len(objects), dtype=np.uint32), objects["count"])[order]
