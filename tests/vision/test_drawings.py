@@ -110,6 +110,17 @@ def test_ink_of_any_width_and_shade(random, width, is_light):
     )
 
 
+def test_a_traced_drawing_is_read_whichever_way_its_lines_run(random):
+    lines, graph = view_of(STEP), fv.load("traced_drawing")
+    strokes = [np.array([(start.real, start.imag), (end.real, end.imag)]) for start, end, _ in lines]
+    # Where faces are traced one by one, their common lines come twice.
+    whole = graph.run(images=strokes + [each[::-1] for each in strokes[::2]])
+    assert solids.has_labelling(whole["labels"], lines, reach=0.1)
+    assert_same(graph.run(images=strokes), graph.run(images=strokes, tile=50))
+    forth, back = (graph.run(images=[each[::way] for each in strokes], shadows=True) for way in (1, -1))
+    assert forth["verdicts"].labellings.item() == back["verdicts"].labellings.item() > 1
+
+
 def test_heavy_noise_is_not_taken_for_lines(random):
     scene = solids.Scene.posed(STEP, VIEW)
     image = solids.shaded(scene, lines := scene.lines(), random, least_contrast=30)
@@ -133,6 +144,21 @@ def test_penroses_triangle_can_be_labelled_but_not_built():
     answer = verdict(read(drawn(tribar())))
     assert (answer["verdict"], answer["labellings"]) == ("unbuildable", 0)
     assert answer["rejected"] > 0
+
+
+def test_an_arrow_that_is_as_straight_as_a_t_is_labelled():
+    # Seen from the plane of its bottom face, a box shows two of that face's edges in one line.
+    outline = path(0j, 100j, 100 + 100j, 160 + 100j, 160 - 10j, 60 - 30j, 0j)
+    lines = [*outline, (0j, 100 + 20j), (100 + 20j, 160 - 10j), (100 + 20j, 100 + 100j)]
+    assert sorted(read(drawn(lines)).columns()["label"]) == ["convex"] * 3 + ["occluding"] * 6
+
+
+@pytest.mark.parametrize(("share", "expected"), [(0.7, "possible"), (0.4, "unlabellable")])
+def test_a_line_that_fades_is_led_on_if_most_of_it_is_there(random, share, expected):
+    lines = view_of(CUBE)
+    start, end, label = lines.pop(next(at for at, line in enumerate(lines) if line[2] == "convex"))
+    image = solids.inked([*lines, (start, start + share * (end - start), label)], random, 2)
+    assert fv.load("drawing").run(images=image)["verdicts"].verdict.item() == expected
 
 
 def test_the_junction_at_fault_is_named(random):
