@@ -71,10 +71,17 @@ def sample(pixels: Array, width: int, x: float, y: float, left: int, top: int) -
 
 
 @inlined
+def is_clear_of_sides(window: Window, place: complex, reach: float) -> bool:
+    """Whether all within `reach` of a place can be sampled."""
+    x, y = place.real, place.imag
+    return window[0] + reach <= x < window[2] - 1 - reach and window[1] + reach <= y < window[3] - 1 - reach
+
+
+@inlined
 def patch_at(level: Level, window: Window, place: complex) -> tuple[float, float]:
     """The grey around a place, and its steepness on the scale of a probe's. NaN near the window's sides."""
     x, y = place.real, place.imag
-    if not (window[0] + 2 <= x < window[2] - 3 and window[1] + 2 <= y < window[3] - 3):
+    if not is_clear_of_sides(window, place, 2.0):
         return math.nan, math.nan
     pixels, width = level.grey.ravel(), level.grey.shape[1]
     grey, slope = np.float64(0), np.complex128(0)

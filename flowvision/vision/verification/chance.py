@@ -27,7 +27,7 @@ OWN_EDGES = 0.05  # About this share of the probes beside an outline meet the ob
 SWELL_COST = 5.0
 # The cost of each class's further unknowns, which a fit spends on making an accident look good. Under
 # perspective, any four sides fit any other four.
-AFFINE_POSES, PROJECTIVE_POSES = 60.0, 5e4
+AFFINE_POSES, PROJECTIVE_POSES = 300.0, 3e4
 
 
 @kernel

@@ -8,7 +8,7 @@ from flowvision.vision.maths.jit import kernel
 from flowvision.vision.verification import fit
 
 SHORTEST_RUN, LEAST_REVERSED = 0.04, 0.08  # Of the outline: in one stretch, and in all.
-RUN_COST = 1.0  # The significance that is spent on choosing a stretch.
+RUN_COST = 1.5  # The significance that is spent on choosing a stretch.
 
 
 @kernel

@@ -22,7 +22,7 @@ from flowvision.vision.maths.pose import Pose, arm_to
 from flowvision.vision.maths.solver import length
 from flowvision.vision.pixels.pyramid import Level, as_floats, grey_levels, pyramid
 from flowvision.vision.verification import fit, measure
-from flowvision.vision.verification.appearance import weigh_appearance
+from flowvision.vision.verification.appearance import weigh_appearance, weigh_evenness
 from flowvision.vision.verification.chance import chance_beside, significance_of
 from flowvision.vision.verification.reversals import with_reversals
 from flowvision.vision.verification.score import MATCHED, TOLERANCE, judge
@@ -131,16 +131,16 @@ def _weigh(
     """Score a settled pose. False if it is no candidate."""
     outline, size = points_of(view, points, FINE), view.size * length(pose.turn)
     fit.read_edges(scene, outline, 1, pose, WIDEST_REACH, 0.0)
-    outline, cost = with_reversals(scene, outline, 1, view)
+    seen, cost = with_reversals(scene, outline, 1, view)
     if cost:
-        fit.read_edges(scene, outline, 1, pose, WIDEST_REACH, 0.0)
+        fit.read_edges(scene, seen, 1, pose, WIDEST_REACH, 0.0)
     inside = 0
     for reading in scene.readings[: len(outline)]:
         inside += reading.seen
     if inside < len(outline) * (1.0 if view.border == EXCLUDE else LEAST_INSIDE):
         return False
     gain = fit.gain_of(scene, outline, 1, MATCH_DISTANCE)
-    row.score = judge(scene.readings, outline, size * 0.5**scene.level, gain, view, verdicts)
+    row.score = judge(scene.readings, seen, size * 0.5**scene.level, gain, view, verdicts)
     if row.score < LEAST_SCORE:
         return False
     matched = 0
@@ -149,8 +149,10 @@ def _weigh(
     row.coverage, row.perimeter = matched / len(outline), view.perimeter * length(pose.turn)
     row.tolerance = max(MATCH_DISTANCE, 2 * TOLERANCE * size)
     from_greys = weigh_appearance(scene, points_of(view, points, INNER), view, pose, gain, row)
-    measure.measure_fit(scene, outline, view, pose, row)
-    chance = chance_beside(scene, outline, pose, gain)
+    if not view.pictorial:
+        from_greys += weigh_evenness(scene, outline, pose, verdicts)
+    measure.measure_fit(scene, seen, view, pose, row)
+    chance = chance_beside(scene, seen, pose, gain)
     row.significance = (
         from_greys - cost + significance_of(scene, outline, 1, view, pose, gain, chance, places)
     )
