@@ -112,8 +112,8 @@ class Describer:
         fine, exact = (
             self._traced(each, PROBE_SIGMA) if level else coarse for each in (fine_level, exact_level)
         )
-        if len(fine.points) and not view["pictorial"]:
-            join_figures(fine.points, fine.picture.zoom)
+        if not view["pictorial"]:
+            join_figures(fine)
         sets = {FINE: calibrated(fine, MOST_POINTS[FINE]), EXACT: calibrated(exact, MOST_POINTS[EXACT])}
         if min(len(coarse.points), len(sets[FINE])) < FEWEST_POINTS:
             return None
@@ -146,6 +146,7 @@ class Describer:
             abs(points["place"]).max(),
             _spacings(fine.points).sum() / picture.zoom,
         )
+        view["squareness"] = max(abs((sets[FINE]["normal"] ** order).mean()) for order in (2, 4))
         view["origin"], view["corners"] = self.origin - centre, (0, len(landmarks))
         view["spans"][:, 0], view["spans"][:, 1] = ends[:-1], ends[1:]
         return Description(views, points, landmarks)

@@ -216,12 +216,16 @@ def _as_outline(
     return points, weights
 
 
-@kernel
-def join_figures(points: Array, zoom: float) -> None:
+def join_figures(outline: Outline) -> None:
     """Give each contour the `figure` of the one that starts nearest to its end."""
-    starts = [0] + [at for at in range(1, len(points)) if points[at].contour != points[at - 1].contour]
+    starts = np.flatnonzero(np.diff(outline.points["contour"], prepend=-1))
+    _join_figures(outline.points, starts, WIDEST_BREAK / outline.picture.zoom)
+
+
+@kernel
+def _join_figures(points: Array, starts: Array, widest: float) -> None:
     for start in starts:
-        last, nearest, gap = points[start - 1], start - 1, WIDEST_BREAK / zoom
+        last, nearest, gap = points[start - 1], start - 1, widest
         for other in starts:
             if length(points[other].place - last.place) < gap:
                 nearest, gap = other, length(points[other].place - last.place)

@@ -67,6 +67,7 @@ VIEW = np.dtype(
             "radius",
             "size",
             "perimeter",
+            "squareness",  # 1 if all its edges run one way, or two at a right angle.
             "steadiness",  # The share of its corners that passed the self-test.
             "ampleness",  # The good pairs of them that are left when the worst place is hidden.
         )

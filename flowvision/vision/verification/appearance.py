@@ -17,14 +17,20 @@ CLUTTER_SLOPE = 0.4  # Of the part's own edges.
 FEWEST_GREYS = 12
 # Greys that correlate above this make up for part of a score's shortfall.
 ALIKE, MOST_CREDIT = 0.8, 0.3
-# Below this they cost, in proportion to that shortfall too: light alone may change a whole part's greys.
-UNALIKE, COST, MOST_COST = 0.95, 30.0, 2.0
-LUCK = 0.02  # What leaving out the worst third gains by accident.
+# A correlation may fall so far below 1, or less for a model whose edges all run two ways: windows and bricks
+# have many near likenesses. Beyond that it costs, in proportion to the score's shortfall too, since light
+# alone may change a whole part's greys.
+ALLOWED, LESS_IF_SQUARE, MOST_SQUARE, COST, MOST_COST = 0.08, 0.07, 0.75, 40.0, 2.2
+# Leaving out a third is an excuse if it removes over half of the mismatch, and less of one for a square model.
+PLAINLY_HIDDEN, HIDDEN_IF_SQUARE = 2.2, 1.5
+# Beyond this share of its radius, a template may show its part's surroundings. Within, it has less contrast.
+MIDDLE, MIDDLE_WEIGHT = 0.6, 0.7
 GREY_AREA, MOST_GREYS = 120.0, 32.0  # The square pixels to an independent grey, and the most of those.
 MOST_ALIKE = 0.98  # The highest correlation that is believed.
 # The greys so many pixels beside an outline deviate by less than `UNEVEN` of its contrast in one accident
 # out of ten. Each tenfold change of that deviation is worth some significance, within limits.
 BESIDE, BESIDE_POINTS, UNEVEN = 2.5, 48, 0.04
+SMALLEST_EVEN = 16  # Pixels across a model. A smaller one has no room for such greys.
 EVENNESS_WORTH, MOST_FOR_EVENNESS, MOST_AGAINST = 6.0, 1.0, 2.0
 # Discs that hide about a third of a model, as centre and radius in its own radius: inside it, and at its
 # sides.
@@ -35,13 +41,13 @@ HIDING = np.array(
 
 
 @kernel
-def _correlation(inner: Array, greys: Array, hidden: complex, radius: float) -> float:
-    """Of the model's greys with the image's, over the points outside a disc. A ramp of light is taken from
-    both."""
+def _correlation(inner: Array, greys: Array, centre: complex, near: float, far: float) -> float:
+    """Of the model's greys with the image's, from `near` to `far` around a centre. A ramp of light is taken
+    from both."""
     sums = np.zeros((5, 6))
     for index in range(len(inner)):
         place, own, seen = np.complex128(inner[index].place), np.float64(inner[index].grey), greys[index]
-        if seen == seen and length(place - hidden) >= radius:
+        if seen == seen and near <= length(place - centre) < far:
             add_equation(sums, (1.0, place.real, place.imag, own, seen, 0.0), 1.0)
     if sums[0, 0] < FEWEST_GREYS:
         return ALIKE
@@ -49,6 +55,19 @@ def _correlation(inner: Array, greys: Array, hidden: complex, radius: float) -> 
     solve_damped(sums, 1e-6)
     own_squares, products, unexplained = sums[3, 3], sums[3, 4], sums[4, 4]
     return products / math.sqrt(max(products**2 + own_squares * unexplained, 1e-9))
+
+
+@kernel
+def _mismatch(inner: Array, greys: Array, view: Any, whole: float) -> float:
+    """By how much more than allowed the greys differ, unless in the surroundings or under something."""
+    squareness = min(view.squareness, MOST_SQUARE)
+    allowed, least = ALLOWED - LESS_IF_SQUARE * squareness, 1 - whole
+    if least > allowed:
+        least = min(least, MIDDLE_WEIGHT * (1 - _correlation(inner, greys, 0j, 0.0, MIDDLE * view.radius)))
+    for disc in HIDING if least > allowed else HIDING[:0]:
+        rest = 1 - _correlation(inner, greys, disc[0] * view.radius, disc[1].real * view.radius, math.inf)
+        least = min(least, rest * max(PLAINLY_HIDDEN * rest / (1 - whole), HIDDEN_IF_SQUARE * squareness))
+    return max(least - allowed, 0.0)
 
 
 @kernel
@@ -66,15 +85,9 @@ def weigh_appearance(scene: fit.Scene, inner: Array, view: Any, pose: Pose, gain
             blanks, cluttered = blanks + 1, cluttered + (slope > CLUTTER_SLOPE * gain * point.strength)
     row.clutter = cluttered / max(blanks, 1)
     if view.pictorial and len(inner) >= FEWEST_GREYS:
-        best = whole = _correlation(inner, greys, 0j, 0.0)
-        for disc in HIDING if whole < UNALIKE else HIDING[:0]:
-            best = max(
-                best, _correlation(inner, greys, disc[0] * view.radius, disc[1].real * view.radius) - LUCK
-            )
-        credit = MOST_CREDIT * max(whole - ALIKE, 0.0) / (1 - ALIKE) - min(
-            COST * max(UNALIKE - best, 0.0), MOST_COST
-        )
-        row.score += (1 - row.score) * credit
+        whole = _correlation(inner, greys, 0j, 0.0, math.inf)
+        credit = MOST_CREDIT * max(whole - ALIKE, 0.0) / (1 - ALIKE)
+        row.score += (1 - row.score) * (credit - min(COST * _mismatch(inner, greys, view, whole), MOST_COST))
         tries = min((view.size * length(pose.turn)) ** 2 / GREY_AREA, MOST_GREYS)
         return tries / 2 * math.log10((1 - ALIKE**2) / (1 - min(max(whole, ALIKE), MOST_ALIKE) ** 2))
     return 0.0

@@ -10,19 +10,19 @@ from flowvision.engine.boxes import Tile
 from flowvision.engine.node import node
 from flowvision.engine.patterns import Gather
 from flowvision.engine.rasters import Image
-from flowvision.engine.tables import ANCHOR, BOUNDS, SPAN, Table
+from flowvision.engine.tables import ANCHOR, BOUNDS, SPAN, Table, join_records
 from flowvision.engine.values import Array
 from flowvision.vision.matching.coarse import LEAST_INSIDE
 from flowvision.vision.matching.hypotheses import Hypotheses, pose_of
 from flowvision.vision.matching.index import ModelIndex
 from flowvision.vision.matching.probe import MATCH_DISTANCE, WIDEST_REACH
-from flowvision.vision.matching.views import EXACT, EXCLUDE, FINE, INNER, points_of
+from flowvision.vision.matching.views import EXACT, EXCLUDE, FINE, INNER, MOST_POINTS, points_of
 from flowvision.vision.maths.jit import kernel
 from flowvision.vision.maths.pose import Pose, arm_to
 from flowvision.vision.maths.solver import length
 from flowvision.vision.pixels.pyramid import Level, as_floats, grey_levels, pyramid
 from flowvision.vision.verification import fit, measure
-from flowvision.vision.verification.appearance import weigh_appearance, weigh_evenness
+from flowvision.vision.verification.appearance import SMALLEST_EVEN, weigh_appearance, weigh_evenness
 from flowvision.vision.verification.chance import chance_beside, significance_of
 from flowvision.vision.verification.reversals import with_reversals
 from flowvision.vision.verification.score import MATCHED, TOLERANCE, judge
@@ -80,9 +80,9 @@ def verify(hypotheses: Hypotheses, image: Image, index: ModelIndex, *, tile: Til
     levels[:1] = [as_floats(level) for level in levels[:1]]
     for one, other in sorted(set(zip(fine.tolist(), exact.tolist(), strict=True))):
         rows = hypotheses.where((fine == one) & (exact == other)).rows
-        found.append(
-            Candidates(*_verify_all(rows, levels[one], levels[other], views, points, tile.frame.area))
-        )
+        rows, evidence = _verify_all(rows, levels[one], levels[other], views, points, tile.frame.area)
+        # The copy frees the room that was kept for all hypotheses.
+        found.append(Candidates(rows, join_records([evidence])))
     return Candidates.concatenate(found)
 
 
@@ -91,7 +91,7 @@ def _verify_all(
     hypotheses: Array, fine: Level, exact: Level, views: Array, points: Array, area: int
 ) -> tuple[Array, Array]:
     candidates, count = np.empty(len(hypotheses), CANDIDATE), 0
-    evidence, used = np.empty(4 * fit.MOST_READINGS, EVIDENCE), 0
+    evidence, used = np.empty(len(hypotheses) * MOST_POINTS[FINE], EVIDENCE), 0
     verdicts = np.empty(fit.MOST_READINGS, np.uint8)
     for hypothesis in hypotheses:
         view, row = views[hypothesis["view"]], candidates[count]
@@ -107,8 +107,6 @@ def _verify_all(
             pose = measure.polish(sharp, points_of(view, points, EXACT), view, pose, row)
         measure.report_pose(row, view, pose)
 
-        if used + len(outline) > len(evidence):
-            evidence = np.concatenate((evidence, evidence))
         row.ax, row.ay, row.start, row.count = hypothesis.ax, hypothesis.ay, used, len(outline)
         row.left, row.top, row.right, row.bottom = (
             hypothesis.left,
@@ -149,7 +147,7 @@ def _weigh(
     row.coverage, row.perimeter = matched / len(outline), view.perimeter * length(pose.turn)
     row.tolerance = max(MATCH_DISTANCE, 2 * TOLERANCE * size)
     from_greys = weigh_appearance(scene, points_of(view, points, INNER), view, pose, gain, row)
-    if not view.pictorial:
+    if not view.pictorial and size >= SMALLEST_EVEN:
         from_greys += weigh_evenness(scene, outline, pose, verdicts)
     measure.measure_fit(scene, seen, view, pose, row)
     chance = chance_beside(scene, seen, pose, gain)
