@@ -9,7 +9,7 @@ from skimage import data
 import flowvision as fv
 from datasets.make_demo import coverage
 from flowvision.engine.blueprint import Ref
-from flowvision.vision.matching import words
+from flowvision.vision.matching import tally, words
 from flowvision.vision.matching.coarse import TURN, angle_of
 from flowvision.vision.matching.hashing import fill_buckets
 from tests.scenes import assert_same, bracket, detections, photograph, random_part, template
@@ -141,6 +141,18 @@ def test_a_look_up_equals_brute_force(random):
         is_near = (abs((stored - sought + 128) % 256 - 128) <= words.PLAY).all(axis=1) & (families == 1)
         assert is_near.any()
         assert sorted(order[matches[:count]]) == np.flatnonzero(is_near).tolist()
+
+
+@pytest.mark.parametrize("count", [0, 3, 48, 255])
+def test_a_tally_equals_a_sum(count, random):
+    is_set = random.random((40, 130)) < np.linspace(0, 1, 130)
+    bits, chosen = np.zeros((40, 3), np.uint64), random.integers(0, 40, count)
+    for row, column in np.argwhere(is_set):
+        tally.set_column(bits[row], column)
+    fields, counts = np.zeros((tally.FIELDS, 3), np.uint64), np.empty(24, np.uint64)
+    tally.tally(bits.ravel(), 3 * chosen, fields, counts)
+    assert counts.view(np.uint8)[:130].tolist() == is_set[chosen].sum(axis=0).tolist()
+    assert not fields.any()
 
 
 def test_the_quick_angle(random):

@@ -4,7 +4,22 @@ from scipy import ndimage
 from skimage import data, transform
 
 import flowvision as fv
-from tests.scenes import PARTS, blobs, bracket, gear, nut, photograph, spanner, template, washer
+from flowvision.engine.values import read_only
+from flowvision.vision.matching.probe import OUTLINE
+from flowvision.vision.matching.views import FINE
+from flowvision.vision.verification.appearance import _correlation
+from tests.scenes import (
+    PARTS,
+    blobs,
+    bracket,
+    gear,
+    nut,
+    photograph,
+    random_part,
+    spanner,
+    template,
+    washer,
+)
 
 
 @pytest.fixture(scope="module")
@@ -88,6 +103,30 @@ def test_a_template_cut_from_a_photograph():
     turned = transform.rotate(photo, 63, center=(249.5, 159.5), preserve_range=True) * 0.6
     (found,) = rows(fv.load("find2d").bind(models=photo[110:210, 200:300]), turned.astype(np.uint8))
     assert (found.x, found.y, found.angle, found.scale) == pytest.approx((249.5, 159.5, 63, 1), abs=0.3)
+
+
+def test_greys_are_correlated_without_a_ramp_of_light(random):
+    inner = np.zeros(60, OUTLINE)
+    inner["place"], inner["grey"] = random.uniform(-30, 30, (60, 2)) @ [1, 1j], random.uniform(0, 255, 60)
+    ramp = np.stack([np.ones(60), inner["place"].real, inner["place"].imag], axis=1).astype(float)
+    both = np.stack([inner["grey"], inner["grey"] + random.normal(0, 40, 60) + ramp @ [9, 5, -3]], axis=1)
+    expected = np.corrcoef((both - ramp @ np.linalg.lstsq(ramp, both, rcond=None)[0]).T)[0, 1]
+    assert _correlation(read_only(inner), both[:, 1].copy(), 0j, 0.0, np.inf) == pytest.approx(expected)
+
+
+def test_a_hidden_part_between_a_darker_and_a_lighter_ground(find):
+    ground = np.where(np.arange(260) < 135, 40.0, 220.0)
+    placed = [(bracket, 130, 130, 20, 1, 130), (lambda z: abs(z) < 28, 85, 95, 0, 1, 85)]
+    (found,) = rows(find, photograph((260, 260), placed, ground))
+    assert (found.x, found.y, found.angle) == pytest.approx((130, 130, 20), abs=0.3)
+    assert found.coverage > 0.7
+
+
+@pytest.mark.parametrize(("part", "contours", "figures"), [(random_part(1), 2, 1), (bracket, 3, 3)])
+def test_a_contour_that_breaks_at_a_corner_stays_one_figure(part, contours, figures):
+    shape = fv.describe_model.function(fv.Template(template(part)))
+    outline = shape.points[slice(*shape.views["spans"][0, FINE])]
+    assert (len(set(outline["contour"])), len(set(outline["figure"]))) == (contours, figures)
 
 
 def test_nothing_is_found_where_there_is_nothing(find, random):

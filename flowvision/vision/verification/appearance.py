@@ -6,12 +6,11 @@ from typing import Any
 import numpy as np
 
 from flowvision.engine.values import Array
-from flowvision.vision.matching.probe import is_clear_of_sides, patch_at, sample
-from flowvision.vision.maths.jit import borrowing, kernel
-from flowvision.vision.maths.pose import Pose, arm_to, normal_at, zoomed
+from flowvision.vision.matching.probe import patch_at
+from flowvision.vision.maths.jit import kernel
+from flowvision.vision.maths.pose import Pose, arm_to, zoomed
 from flowvision.vision.maths.solver import add_equation, length, solve_damped
 from flowvision.vision.verification import fit
-from flowvision.vision.verification.score import MATCHED
 
 CLUTTER_SLOPE = 0.4  # Of the part's own edges.
 FEWEST_GREYS = 12
@@ -21,17 +20,12 @@ ALIKE, MOST_CREDIT = 0.8, 0.3
 # have many near likenesses. Beyond that it costs, in proportion to the score's shortfall too, since light
 # alone may change a whole part's greys.
 ALLOWED, LESS_IF_SQUARE, MOST_SQUARE, COST, MOST_COST = 0.08, 0.07, 0.75, 40.0, 2.2
-# Leaving out a third is an excuse if it removes over half of the mismatch, and less of one for a square model.
-PLAINLY_HIDDEN, HIDDEN_IF_SQUARE = 2.2, 1.5
+# Leaving out a third is an excuse if it removes most of the mismatch; less so for a square model.
+PLAINLY_HIDDEN, HIDDEN_IF_SQUARE = 2.4, 1.5
 # Beyond this share of its radius, a template may show its part's surroundings. Within, it has less contrast.
-MIDDLE, MIDDLE_WEIGHT = 0.6, 0.7
+MIDDLE, MIDDLE_WEIGHT = 0.6, 0.8
 GREY_AREA, MOST_GREYS = 120.0, 32.0  # The square pixels to an independent grey, and the most of those.
 MOST_ALIKE = 0.98  # The highest correlation that is believed.
-# The greys so many pixels beside an outline deviate by less than `UNEVEN` of its contrast in one accident
-# out of ten. Each tenfold change of that deviation is worth some significance, within limits.
-BESIDE, BESIDE_POINTS, UNEVEN = 2.5, 48, 0.04
-SMALLEST_EVEN = 16  # Pixels across a model. A smaller one has no room for such greys.
-EVENNESS_WORTH, MOST_FOR_EVENNESS, MOST_AGAINST = 6.0, 1.0, 2.0
 # Discs that hide about a third of a model, as centre and radius in its own radius: inside it, and at its
 # sides.
 HIDING = np.array(
@@ -91,47 +85,3 @@ def weigh_appearance(scene: fit.Scene, inner: Array, view: Any, pose: Pose, gain
         tries = min((view.size * length(pose.turn)) ** 2 / GREY_AREA, MOST_GREYS)
         return tries / 2 * math.log10((1 - ALIKE**2) / (1 - min(max(whole, ALIKE), MOST_ALIKE) ** 2))
     return 0.0
-
-
-@borrowing
-def _median(values: Array) -> float:
-    """By counting, which is quick for a few values, and much quicker to compile than a sort."""
-    median = math.inf
-    for value in values:
-        below = 0
-        for index in range(len(values)):
-            below += values[index] <= value
-        if 2 * below >= len(values):
-            median = min(median, value)
-    return median
-
-
-@kernel
-def weigh_evenness(scene: fit.Scene, outline: Array, pose: Pose, verdicts: Array) -> float:
-    """The significance that a plain model gains or loses by the greys beside its matched edges.
-
-    Either the part or its ground has one tone all around, but an accident borders on many things.
-    """
-    pose, (grey, left, top), window = zoomed(pose, 0.5**scene.level), scene.pixels, scene.window
-    sides, count, contrast = np.empty((2, 2 * BESIDE_POINTS)), 0, 0.0
-    for index in range(0, len(outline), max(len(outline) // BESIDE_POINTS, 1)):
-        arm = arm_to(pose, outline[index].place)
-        place, aside = pose.shift + arm, BESIDE * normal_at(pose, arm, outline[index].normal)
-        if verdicts[index] == MATCHED and is_clear_of_sides(window, place, BESIDE):
-            for side, there in enumerate((place + aside, place - aside)):
-                sides[side, count] = sample(grey.ravel(), grey.shape[1], there.real, there.imag, left, top)
-            step = abs(sides[0, count] - sides[1, count])
-            if step > 0:  # Not so where a pixel is invalid.
-                count, contrast = count + 1, contrast + step
-    if count < FEWEST_GREYS:
-        return 0.0
-    deviation = math.inf
-    for side in range(2):
-        greys = sides[side, :count]
-        usual = _median(greys)
-        for index in range(count):
-            greys[index] = abs(greys[index] - usual)
-        deviation = min(deviation, _median(greys) * count / contrast)
-    return min(
-        max(EVENNESS_WORTH * math.log10(UNEVEN / max(deviation, 1e-9)), -MOST_AGAINST), MOST_FOR_EVENNESS
-    )

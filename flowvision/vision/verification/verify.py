@@ -22,8 +22,9 @@ from flowvision.vision.maths.pose import Pose, arm_to
 from flowvision.vision.maths.solver import length
 from flowvision.vision.pixels.pyramid import Level, as_floats, grey_levels, pyramid
 from flowvision.vision.verification import fit, measure
-from flowvision.vision.verification.appearance import SMALLEST_EVEN, weigh_appearance, weigh_evenness
+from flowvision.vision.verification.appearance import weigh_appearance
 from flowvision.vision.verification.chance import chance_beside, significance_of
+from flowvision.vision.verification.evenness import weigh_evenness
 from flowvision.vision.verification.reversals import with_reversals
 from flowvision.vision.verification.score import MATCHED, TOLERANCE, judge
 from flowvision.vision.verification.settle import settle
@@ -147,8 +148,7 @@ def _weigh(
     row.coverage, row.perimeter = matched / len(outline), view.perimeter * length(pose.turn)
     row.tolerance = max(MATCH_DISTANCE, 2 * TOLERANCE * size)
     from_greys = weigh_appearance(scene, points_of(view, points, INNER), view, pose, gain, row)
-    if not view.pictorial and size >= SMALLEST_EVEN:
-        from_greys += weigh_evenness(scene, outline, pose, verdicts)
+    from_greys += weigh_evenness(scene, outline, view, pose, verdicts)
     measure.measure_fit(scene, seen, view, pose, row)
     chance = chance_beside(scene, seen, pose, gain)
     row.significance = (
