@@ -78,6 +78,29 @@ def test_an_outline_encloses_its_pixels_and_its_pieces_add_up_to_it(random):
     assert most > 3
 
 
+@pytest.mark.parametrize("greys", [(0, 200), (255, 55), (False, True), (0.9, 0.1)])
+def test_a_figure_of_one_grey_keeps_its_size_and_its_hole(greys):
+    mask = np.zeros((80, 80), int)
+    mask[20:60, 20:60], mask[35:44, 35:44] = 1, 0
+    image = np.take(greys, mask)
+    assert fv.load("figures").run(images=image)["objects"]["area"].item() == mask.sum()
+    parts = fv.load("parts").run(images=image)["parts"]
+    assert parts["area"].values == pytest.approx([40**2, 9**2], rel=0.05)
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_faint_figure_is_seen_beside_a_strong_one(sign):
+    image = np.zeros((60, 100))
+    image[20:40, 20:40], image[20:40, 60:80] = 50, 250
+    assert set(sign * fv.load("parts").run(images=sign * image)["parts"]["grey"].values) == {50, 250}
+
+
+def test_an_image_may_be_stored_by_columns(random):
+    image, graph = np.rot90(blobs(random).astype(np.float32)), fv.load("parts")
+    assert_same(graph.run(images=image), graph.run(images=image.copy()))
+    assert fv.network_of_picture(image).nodes == fv.network_of_picture(image.copy()).nodes
+
+
 def test_a_crowded_scene_has_the_same_network_in_any_tiles_and_from_the_cache(random, tmp_path):
     texture = ndimage.gaussian_filter(random.normal(size=(90, 120)), 2)
     image = (texture > 0.05) * (100 + 100 * (texture > 0.2)).astype(np.uint8)

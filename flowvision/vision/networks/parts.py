@@ -90,13 +90,13 @@ def _grey_in(ring: Array, own: Array, pixels: Array) -> float:
 
 
 def _padded(image: Image | None, ground: Backdrop | None) -> tuple[Array | None, Box]:
-    """The pixels with a margin, and their box. What is invalid is ground."""
+    """The pixels with a margin, row by row, and their box. What is invalid is ground."""
     if image is None:
         return None, EVERYWHERE
     pixels = image.pixels
     if image.valid is not None:
         pixels = np.where(image.valid, pixels, ground.grey if ground else np.nan)
-    return np.pad(pixels, MARGIN, "edge"), image.box.grow(MARGIN)
+    return np.ascontiguousarray(np.pad(pixels, MARGIN, "edge")), image.box.grow(MARGIN)
 
 
 def _table_of(measured: Array, rings: list[Array]) -> Parts:

@@ -95,8 +95,12 @@ def find_ground(
         return Backdrop(grey, noise, level, bool(is_bright))
 
     sign = 1 if is_bright else -1
-    contrasts, reach = sign * (values - grey), sign * (middle - grey)
-    if reach < noise:
+    contrasts = sign * (values - grey)
+    # Otsu's level is the foot of any gap in the histogram. There, blur would swell or shrink a crisp figure.
+    following = next(iter(values[(values > middle) & (counts > 0)]), middle)
+    near, far = sorted((sign * (middle - grey), sign * (float(following) - grey)))
+    reach = max(near, far / 4) if faint else (near + far) / 2
+    if near < noise:
         beyond = counts * (contrasts > NOISE_REACH * noise)
         reach = max(_median(contrasts, beyond) / 2, 2 * noise)
     if faint:
