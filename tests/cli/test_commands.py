@@ -119,6 +119,11 @@ def test_wrong_usage(cli, arguments, message):
     assert message in cli(*arguments.split(), status=2)
 
 
+def test_an_svg_in_place_of_an_image_names_the_graphs_that_take_it(cli):
+    Path("box.svg").write_text('<?xml version="1.0"?>\n<svg><path d="M0 0 L50 0 L50 50Z"/></svg>')
+    assert "traced_drawing" in cli("run", "drawing", "box.svg", status=1)
+
+
 def test_a_bad_image_is_listed_and_the_others_are_kept(cli):
     assert "notes.png: not an image" in cli(
         "run", "regions", "notes.png", "blank.png", "scenes", "--out", "out", status=1

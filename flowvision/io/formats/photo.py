@@ -23,6 +23,7 @@ from flowvision.io.formats.calibration import from_files_beside, from_resolution
 from flowvision.io.formats.turning import upright
 
 MPO_ENTRIES = 0xB002
+NOT_PIXELS = "not an image but an SVG, which the graphs traced, traced_drawing and traced_vanishing take"
 _opening = threading.Lock()
 
 
@@ -52,7 +53,9 @@ def _open(opened: Any) -> Image.Image:
         try:
             return Image.open(opened)
         except UnidentifiedImageError:
-            raise InputError("not an image in any known format") from None
+            opened.seek(0)
+            is_svg = b"<svg" in opened.read(4096)
+            raise InputError(NOT_PIXELS if is_svg else "not an image in any known format") from None
         finally:
             Image.MAX_IMAGE_PIXELS = limit
 
