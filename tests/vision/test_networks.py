@@ -119,6 +119,12 @@ def test_measured_arcs_match_as_the_same_arcs_from_a_file_do(random):
     assert (len(found.pairs), found) == (4, fv.best_matching(model, fv.read_network("scene.toml")))
 
 
+def test_toml_is_not_saved_under_a_name_that_would_be_read_as_graphml():
+    with pytest.raises(fv.InputError, match="saved as TOML"):
+        fv.read_network("hammer").save("hammer.graphml")
+    assert not Path("hammer.graphml").exists()
+
+
 def test_stray_shapes_are_no_hammer(random):
     result = fv.load("match_graph").run(images=render(strays(20, random), random)[0], models="hammer")
     assert (result["parts"].sizes["row"], result["matches"].sizes["row"]) == (20, 0)

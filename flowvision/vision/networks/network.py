@@ -164,8 +164,11 @@ class Network(Document):
         return np.array([value if is_number(value) else np.nan for value in values], float)
 
     def save(self, path: str | os.PathLike[str]) -> None:
+        """As TOML."""
         import tomli_w
 
+        if Path(path).suffix.lower() == ".graphml":
+            raise InputError(f"{path}: networks are saved as TOML; NetworkX writes GraphML of to_networkx()")
         arcs = [list(arc if arc[3] else arc[:3]) for arc in self.arcs]
         content = {"version": FORMAT_VERSION, "symmetric": self.symmetric, "arcs": arcs, "nodes": self.nodes}
         with replacing(Path(path)) as file:
