@@ -139,23 +139,19 @@ def _grow_stretches(points: Array, links: Array, core: Box, stretches: Array, pl
         if number == OUTSIDE:
             stretch = stretches[count]
             stretch.first, stretch.left, stretch.right, stretch.bottom = index, point.ax, point.ax, point.ay
-            stretch.strongest, stretch.slot, stretch.wrap, stretch.is_free = (
-                squared_contrast(point),
-                NONE,
-                0,
-                True,
-            )
+            stretch.strongest = squared_contrast(point)
+            stretch.slot = NONE
+            stretch.wrap = 0
+            stretch.is_free = True
             for end in (AHEAD, BEHIND):
                 stretch.reach[end], stretch.beyond[end] = 0, links[index, end]
             places[index, 0], places[index, 1] = count, 0
             count += np.uint32(1)
         else:
             stretch = stretches[number]
-            stretch.left, stretch.right, stretch.bottom = (
-                min(stretch.left, point.ax),
-                max(stretch.right, point.ax),
-                point.ay,
-            )
+            stretch.left = min(stretch.left, point.ax)
+            stretch.right = max(stretch.right, point.ax)
+            stretch.bottom = point.ay
             stretch.strongest = max(stretch.strongest, squared_contrast(point))
             stretch.reach[side] += 1
             stretch.beyond[side] = links[index, side]
@@ -194,26 +190,20 @@ def _walk_stretches(
             number, end = places[after, 0], end + 1
         is_closed, number = number == anchor, places[before, 0]
         while stretches[number].is_free:
-            path[first - 1], stretches[number].is_free, before = (
-                number,
-                False,
-                stretches[number].beyond[BEHIND],
-            )
+            path[first - 1] = number
+            stretches[number].is_free = False
+            before = stretches[number].beyond[BEHIND]
             number, first = places[before, 0], first - 1
         is_open = not is_closed and (after != NONE or before != NONE)
 
         size, strongest, left, right, bottom = 0, np.float32(0), 2**31, 0, 0
         for step in range(first, end):
             stretch = stretches[path[step]]
-            size, strongest = (
-                size + stretch.reach[AHEAD] + stretch.reach[BEHIND] + 1,
-                max(strongest, stretch.strongest),
-            )
-            left, right, bottom = (
-                min(left, stretch.left),
-                max(right, stretch.right),
-                max(bottom, stretch.bottom),
-            )
+            size += stretch.reach[AHEAD] + stretch.reach[BEHIND] + 1
+            strongest = max(strongest, stretch.strongest)
+            left = min(left, stretch.left)
+            right = max(right, stretch.right)
+            bottom = max(bottom, stretch.bottom)
         if not is_open and (size < min_points or strongest < high * high):
             continue
         stretches[anchor].wrap = size * is_closed

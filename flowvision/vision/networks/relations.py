@@ -114,14 +114,8 @@ def _near_pairs(parts: Array, corners: Array, index: BoxIndex, reach: float) -> 
                 for at in range(count):
                     pairs[at] = earlier[at]
             forth, back = pairs[count], pairs[count + 1]
-            forth.one, forth.other, forth.gap, back.one, back.other, back.gap = (
-                one,
-                other,
-                gap,
-                other,
-                one,
-                gap,
-            )
+            forth.one, forth.other, forth.gap = one, other, gap
+            back.one, back.other, back.gap = other, one, gap
             forth.relations, back.relations = placings(ring, other_ring, gap)
             count += 2
     return pairs[:count]

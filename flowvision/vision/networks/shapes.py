@@ -134,10 +134,8 @@ def _fitted_corners(points: Array, kept: Array) -> Array:
             offset = points[at if at < size else at - size] - points[start]
             total, squares = total + offset, squares + offset * offset
         mean = total * (1 / (stop + 1 - start - 2 * trim))
-        middles[side], ways[side] = (
-            points[start] + mean,
-            cmath.rect(1.0, cmath.phase(squares - mean * total) / 2),
-        )
+        middles[side] = points[start] + mean
+        ways[side] = cmath.rect(1.0, cmath.phase(squares - mean * total) / 2)
     corners = np.empty(count, np.complex128)
     for side in range(count):
         sine = cross(ways[side], ways[side - 1])

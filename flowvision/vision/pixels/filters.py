@@ -14,9 +14,8 @@ from flowvision.engine.rasters import Image
 from flowvision.engine.values import Array
 from flowvision.vision.pixels import ranks
 from flowvision.vision.pixels.plain import plain_pixels
-from flowvision.vision.pixels.smoothing import blur, gradient, laplacian
+from flowvision.vision.pixels.smoothing import blur, blur_reach, gradient, laplacian
 
-TRUNCATE = 4.0
 SIDE_SHARES = {"sobel": 1 / 4, "scharr": 3 / 16, "prewitt": 1 / 3}
 Sigma = Annotated[float, param("The Gaussian's standard deviation, in pixels", gt=0)]
 Radius = Annotated[int, param("How far the footprint reaches from its centre, in pixels", ge=1)]
@@ -35,29 +34,24 @@ def reaches_of(shape: Footprint, radius: int) -> Array:
     }[shape]
 
 
-def _reach(sigma: float) -> int:
-    return int(TRUNCATE * sigma + 0.5)
-
-
 def _blurred(image: Image, sigma: float) -> Array:
     """Near invalid pixels, the weighted mean of the valid ones."""
-    reach = _reach(sigma)
-    blurred = blur(plain_pixels(image), sigma, reach)
+    blurred = blur(plain_pixels(image), sigma)
     if image.valid is not None:
-        weights = blur(image.valid.astype(blurred.dtype), sigma, reach)
+        weights = blur(image.valid.astype(blurred.dtype), sigma)
         # Elsewhere the weights are 1 only nearly, and a tile without gaps must give the same bits.
-        is_near = ~ranks.extreme(image.valid, reaches_of("square", reach), is_greatest=False)
+        is_near = ~ranks.extreme(image.valid, reaches_of("square", blur_reach(sigma)), is_greatest=False)
         np.divide(blurred, weights, blurred, where=is_near & image.valid)
     return blurred
 
 
-@node(halo=_reach)
+@node(halo=blur_reach)
 def gaussian_filter(image: Image, *, sigma: Sigma = 1.0) -> Image:
     """Blur. Invalid pixels do not count, and stay invalid."""
     return Image(_blurred(image, sigma), image.valid)
 
 
-@node(halo=lambda sigma, ratio: _reach(sigma * ratio))
+@node(halo=lambda sigma, ratio: blur_reach(sigma * ratio))
 def band_pass_filter(
     image: Image,
     *,
@@ -69,7 +63,7 @@ def band_pass_filter(
     return Image(np.subtract(fine, _blurred(image, sigma * ratio), fine), image.valid)
 
 
-@node(halo=_reach)
+@node(halo=blur_reach)
 def unsharp_filter(
     image: Image, *, sigma: Sigma = 1.0, amount: Annotated[float, param("How much detail is added")] = 1.0
 ) -> Image:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from dataclasses import dataclass
 from typing import Annotated, Literal
 
@@ -15,7 +14,7 @@ from flowvision.engine.rasters import Image, Mask
 from flowvision.engine.values import Array, Value
 from flowvision.vision.pixels.histogram import LARGE_TILE, Histogram, histogram, otsu
 from flowvision.vision.pixels.plain import in_kernel_type
-from flowvision.vision.pixels.smoothing import blur
+from flowvision.vision.pixels.smoothing import blur, blur_reach
 
 FAINT = 0.4  # Of the way from the ground to Otsu's level.
 NOISE_REACH = 3.5  # In standard deviations.
@@ -117,7 +116,7 @@ def figure_level(histogram: Histogram) -> float:
     return ground.level if is_in_noise and abs(ground.level - ground.grey) >= CLEAR * ground.noise else middle
 
 
-@node(halo=lambda sigma: math.ceil(4 * sigma), store=False)
+@node(halo=blur_reach, store=False)
 def mark_figures(
     image: Image,
     ground: Backdrop,
@@ -130,7 +129,7 @@ def mark_figures(
     if image.valid is not None:
         contrast[~image.valid] = 0
     if sigma:
-        contrast = blur(contrast, sigma, int(4 * sigma + 0.5))
+        contrast = blur(contrast, sigma)
     reach = ground.level - ground.grey
     marked = contrast > reach if ground.bright else contrast <= reach
     return Mask(marked if image.valid is None else marked & image.valid, image.valid)

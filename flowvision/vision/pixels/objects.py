@@ -78,11 +78,9 @@ def _sort_runs(counts: Array, owners: Array, y: Array, left: Array, right: Array
         else:
             run = runs[row.start + row.count]
             run.y, run.left, run.right, row.count = y[index], left[index], right[index], row.count + 1
-        row.left, row.right, row.bottom = (
-            min(row.left, left[index]),
-            max(row.right, right[index]),
-            y[index] + 1,
-        )
+        row.left = min(row.left, left[index])
+        row.right = max(row.right, right[index])
+        row.bottom = y[index] + 1
         row.area += right[index] - left[index]
     return rows, runs
 

@@ -170,12 +170,10 @@ def _measure(sums: Array, skipped: Array, min_area: int, max_area: float, region
             continue
         count += 1
         region.ax, region.ay, region.area = total.ax, total.ay, total.area
-        region.left, region.top, region.right, region.bottom = (
-            total.left,
-            total.top,
-            total.right,
-            total.bottom,
-        )
+        region.left = total.left
+        region.top = total.top
+        region.right = total.right
+        region.bottom = total.bottom
         area = float(total.area)
         dx, dy = total.x / area, total.y / area
         xx, xy, yy = total.xx / area - dx * dx, total.xy / area - dx * dy, total.yy / area - dy * dy

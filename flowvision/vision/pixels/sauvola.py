@@ -52,12 +52,10 @@ def _mark(padded: Array, radius: int, k: float, marked: Array) -> None:
         for x in range(width):
             total, square_total = total + sums[x], square_total + squares[x]
             totals[x + 1], square_totals[x + 1] = total, square_total
-        ahead, squares_ahead, own, row = (
-            totals[side:],
-            square_totals[side:],
-            padded[y - radius, radius:],
-            marked[top],
-        )
+        ahead = totals[side:]
+        squares_ahead = square_totals[side:]
+        own = padded[y - radius, radius:]
+        row = marked[top]
         for x in range(len(row)):
             mean = (ahead[x] - totals[x]) / side**2
             variance = max((squares_ahead[x] - square_totals[x]) / side**2 - mean * mean, 0.0)

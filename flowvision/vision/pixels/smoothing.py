@@ -8,6 +8,8 @@ import numpy as np
 from flowvision.engine.values import Array, read_only
 from flowvision.vision.maths.jit import inlined, kernel
 
+TRUNCATE = 4.0
+
 
 @functools.lru_cache(maxsize=64)
 def gaussian_taps(sigma: float, reach: int, dtype: Any = np.float32) -> Array:
@@ -16,9 +18,13 @@ def gaussian_taps(sigma: float, reach: int, dtype: Any = np.float32) -> Array:
     return read_only((taps / (2 * taps.sum() - taps[0])).astype(dtype))
 
 
-def blur(pixels: Array, sigma: float, reach: int) -> Array:
+def blur_reach(sigma: float) -> int:
+    return int(TRUNCATE * sigma + 0.5)
+
+
+def blur(pixels: Array, sigma: float) -> Array:
     """As floats that are wide enough to hold the pixels."""
-    taps = gaussian_taps(sigma, reach, np.promote_types(pixels.dtype, np.float32))
+    taps = gaussian_taps(sigma, blur_reach(sigma), np.promote_types(pixels.dtype, np.float32))
     blurred = np.empty(pixels.shape, taps.dtype)
     _blur(read_only(np.ascontiguousarray(pixels)), taps, blurred)
     return blurred

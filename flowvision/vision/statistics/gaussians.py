@@ -118,10 +118,8 @@ def ledoit_wolf_shrinkage(residuals: Array) -> float:
     count, size = residuals.shape
     covariance = residuals.T @ residuals / count
     power = (covariance**2).sum()
-    error, distance = (
-        (((residuals**2).sum(axis=1) ** 2).mean() - power) / count,
-        power - covariance.trace() ** 2 / size,
-    )
+    error = (((residuals**2).sum(axis=1) ** 2).mean() - power) / count
+    distance = power - covariance.trace() ** 2 / size
     return float(min(error, distance) / distance) if size > 1 and distance > 0 else 0.0
 
 

@@ -85,10 +85,8 @@ class Drawing(Value):
     @classmethod
     def of(cls, points: ArrayLike, lines: ArrayLike, precision: float = 0.5) -> Drawing:
         """A drawing from points (n, 2), and pairs of indices into them. Lines meet only at their ends."""
-        places, pairs = (
-            as_complex(numbers(points, (-2, 2), "the points")),
-            numbers(lines, (-1, 2), "the lines"),
-        )
+        places = as_complex(numbers(points, (-2, 2), "the points"))
+        pairs = numbers(lines, (-1, 2), "the lines")
         if set(pairs.ravel()) != set(range(len(places))):
             raise InputError(f"the lines must use each of the points 0 to {len(places) - 1}, and no other")
         pairs = pairs.astype(int)

@@ -135,10 +135,8 @@ class _World:
         drawing = self.drawing
         lines = np.flatnonzero(drawing.figures[drawing.lines[:, 0]] == figure)
         junctions = np.flatnonzero((drawing.figures == figure) & ~drawing.is_cut).tolist()
-        rules, is_open = (
-            [self._junction_rule(each, each in bent) for each in junctions],
-            is_cut(drawing, lines),
-        )
+        rules = [self._junction_rule(each, each in bent) for each in junctions]
+        is_open = is_cut(drawing, lines)
         if unknown := [junction for junction, rule in zip(junctions, rules, strict=True) if not rule.allowed]:
             return Figure(lines, np.empty((0, len(lines)), int), True, unknown, [])
         wanted = lines.tolist()

@@ -117,10 +117,8 @@ def _members(lines: Array, place: complex, slack: Slack, patience: float) -> tup
         # The sharpest angle to another line that comes about as close.
         for each in near[:count]:
             other = lines[each]
-            sine, short = (
-                abs(cross(line.heading, other.heading)),
-                _beyond(other, dot(other.heading, place - other.start))[0],
-            )
+            sine = abs(cross(line.heading, other.heading))
+            short = _beyond(other, dot(other.heading, place - other.start))[0]
             sharpest = min(sharpest, sine) if sine > SHARPEST and short < 2 * beyond + slack.gap else sharpest
         if line.is_free[end] and beyond >= -slack.overshoot / max(sharpest, 2 * SHARPEST):
             is_within = beyond < _reach(sharpest, line.length, slack.gap, patience)
@@ -177,10 +175,8 @@ class _Web:
         self.points.append(point := self._fit(self.members[-1], place))
         for line, role in meeting.members:
             if role != PASSES:
-                self.lines["is_free"][line, role], self.lines["span"][line, role] = (
-                    False,
-                    self._along(line, point),
-                )
+                self.lines["is_free"][line, role] = False
+                self.lines["span"][line, role] = self._along(line, point)
 
     def _along(self, line: int, point: complex) -> float:
         return float(((point - self.starts[line]) / self.headings[line]).real)

@@ -52,11 +52,9 @@ def ties_of(sketch: Sketch, groups: Groups) -> list[Tie]:
     if not pairs:
         return []
     ones, others, ways, rows = map(list, zip(*pairs, strict=True))
-    places, one, other = (
-        tying["x"][rows] + 1j * tying["y"][rows],
-        sketch.curves.take(ones),
-        sketch.curves.take(others),
-    )
+    places = tying["x"][rows] + 1j * tying["y"][rows]
+    one = sketch.curves.take(ones)
+    other = sketch.curves.take(others)
     own_end, other_end = (abs(each["ends"] - places[:, None]).argmin(axis=1) for each in (one, other))
     heading = np.where(
         other["curvature"], -1j * (places - other["centre"]) * other["curvature"], other["outward"][:, 1]
