@@ -187,7 +187,7 @@ def _best_box(ballots: Array, head_starts: Array, reverse: int, first: Any, end:
             votes = np.uint32(np.uint32(ballots[row, reverse, basis]) * np.uint32(VOTE << BOX_BITS))
             best = max(best, np.uint32(votes + head_starts[row, basis]))
     box = LAST_BOX - np.int64(best & LAST_BOX)
-    return box // scales, scales - 1 - box % scales  # type: ignore[return-value]
+    return box // scales, scales - 1 - box % scales
 
 
 @kernel

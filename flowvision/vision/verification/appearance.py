@@ -48,7 +48,7 @@ def _correlation(inner: Array, greys: Array, centre: complex, near: float, far: 
     # Elimination leaves in each row what the terms before it do not explain.
     solve_damped(sums, 1e-6)
     own_squares, products, unexplained = sums[3, 3], sums[3, 4], sums[4, 4]
-    return products / math.sqrt(max(products**2 + own_squares * unexplained, 1e-9))
+    return float(products / math.sqrt(max(products**2 + own_squares * unexplained, 1e-9)))
 
 
 @kernel

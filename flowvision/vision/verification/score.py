@@ -111,13 +111,13 @@ def _missing_contours(points: Array, credits: Array) -> Array:
     credit, so this fades out gradually."""
     missing, figures = np.zeros(len(points)), 1
     for point in points:
-        figures = max(figures, np.uint16(point.figure) + 1)
+        figures = max(figures, (point.figure & 0xFFFF) + 1)
     totals, counts = np.zeros(figures), np.zeros(figures)
     for index in range(len(points)):
-        totals[np.uint16(points[index].figure)] += credits[index]
-        counts[np.uint16(points[index].figure)] += 1
+        own = points[index].figure & 0xFFFF
+        totals[own], counts[own] = totals[own] + credits[index], counts[own] + 1
     for index in range(len(points)):
-        own = np.uint16(points[index].figure)
+        own = points[index].figure & 0xFFFF
         if counts[own] > LARGE_CONTOUR * len(points):
             missing[index] = min(max(2 - totals[own] / counts[own] / MISSING_BELOW, 0.0), 1.0)
     return missing
