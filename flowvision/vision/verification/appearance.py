@@ -19,7 +19,7 @@ ALIKE, MOST_CREDIT = 0.8, 0.3
 # A correlation may fall so far below 1, or less for a model whose edges all run two ways: windows and bricks
 # have many near likenesses. Beyond that it costs, in proportion to the score's shortfall too, since light
 # alone may change a whole part's greys.
-ALLOWED, LESS_IF_SQUARE, MOST_SQUARE, COST, MOST_COST = 0.08, 0.07, 0.75, 40.0, 2.2
+ALLOWED, LESS_IF_SQUARE, MOST_SQUARE, COST, MOST_COST = 0.08, 0.07, 0.75, 40.0, 3.0
 # Leaving out a third is an excuse if it removes most of the mismatch; less so for a square model.
 PLAINLY_HIDDEN, HIDDEN_IF_SQUARE = 2.4, 1.5
 # Beyond this share of its radius, a template may show its part's surroundings. Within, it has less contrast.
