@@ -1,4 +1,4 @@
-"""A scene's strokes, filed by place and direction at many scales, to vote on poses and to pull them in."""
+"""A scene's strokes, filed by place and direction at many scales, to vote on poses."""
 
 from __future__ import annotations
 
@@ -12,10 +12,7 @@ from flowvision.engine.tables import Table
 from flowvision.engine.values import Array
 from flowvision.vision.maths.jit import borrowing, inlined, kernel, on_stack, trailing_zeros
 from flowvision.vision.maths.lens import places_of
-from flowvision.vision.maths.solver import cross, dot, length, robust_weight
-from flowvision.vision.solids.describe import PROBES, Views
-from flowvision.vision.solids.poses import add_match, advance, eye_of, seen
-from flowvision.vision.solids.viewsphere import view_from
+from flowvision.vision.solids.describe import PROBES
 
 FINEST, LEVELS = 2.83, 16  # The side of a cell in pixels, which grows by the root of 2 with each level.
 CELLS_PER_RADIUS = 14
@@ -27,8 +24,6 @@ AROUND = 7  # Cells each way, within which strokes of one direction make each ot
 FULL_VOTE = 15
 _CHANCES = np.arange(256).clip(1, (2 * AROUND + 1) ** 2) / (2 * AROUND + 1) ** 2
 WORTH = np.round(FULL_VOTE * np.clip(np.log(_CHANCES) / math.log(0.33), 0, 1)).astype(np.uint64)
-LIMITS = (2.2, 1.5, 1.0, 0.7, 0.5)  # Cells, for each step of a fit.
-PACE = (0.35, 0.65, 0.8, 0.95, 1.0)  # The share of the least support that a fit must have before each step.
 VOTER = np.dtype([("middle", "c16"), ("way", "c16"), ("half", "f8"), ("worth", "f8")])
 
 
@@ -145,7 +140,7 @@ def _weigh(cells: Array) -> None:
 
 
 @inlined
-def _level(ballots: Ballots, pose: Array) -> tuple[int, float]:
+def level_for(ballots: Ballots, pose: Array) -> tuple[int, float]:
     """The level that suits the model's size in the image, and the side of its cells."""
     wanted, level, side = ballots.focal / pose[2, 3] / CELLS_PER_RADIUS * 0.84, 0, FINEST
     while side < wanted and level < LEVELS - 1:
@@ -156,7 +151,7 @@ def _level(ballots: Ballots, pose: Array) -> tuple[int, float]:
 @borrowing
 def count_votes(ballots: Ballots, probes: Array, pose: Array, least: float) -> float:
     """The share of a view's probes that have a stroke along them; 0 once it is unlikely to reach `least`."""
-    level, side = _level(ballots, pose)
+    level, side = level_for(ballots, pose)
     first, size = (
         ballots.grids[level, 0],
         (np.int32(ballots.grids[level, 1]), np.int32(ballots.grids[level, 2])),
@@ -226,48 +221,3 @@ def _count(
         if votes < (least - 0.06 * (PROBES // BATCH - 1 - batch)) * FULL_VOTE * BATCH * (batch + 1):
             return 0.0
     return float(votes / (FULL_VOTE * PROBES))
-
-
-@borrowing
-def pull_in(ballots: Ballots, views: Views, pose: Array, equations: Array, least: float) -> float:
-    """Fit a pose to the strokes that it predicts, ever more strictly (Lowe 7.3). Returns its support."""
-    level, side = _level(ballots, pose)
-    first, columns, rows = ballots.grids[level, 0], ballots.grids[level, 1], ballots.grids[level, 2]
-    support, tolerance = 0.0, 0.6 + 0.2 * side
-    for step in range(len(LIMITS)):
-        probes, limit = views.probes[view_from(eye_of(pose))], LIMITS[step] * side
-        widest, support = 0.3 - 0.04 * step, 0.0
-        count = PROBES // 2 if step < 1 else PROBES
-        for index in range(count):
-            point = float(probes[0, index]), float(probes[1, index]), float(probes[2, index])
-            place, way = seen(
-                pose, point, (float(probes[3, index]), float(probes[4, index]), float(probes[5, index]))
-            )
-            place, way = place * ballots.focal - ballots.origin, way * (1 / (length(way) + 1e-20))
-            if not (0 <= place.real < columns * side and 0 <= place.imag < rows * side):
-                continue
-            cell = first + int(place.imag / side) * columns + int(place.real / side)
-            cheapest, error, normal = limit, 0.0, 0j
-            for slot in range(ballots.starts[cell], ballots.starts[cell + 1]):
-                voter = ballots.voters[np.uint64(ballots.members[np.uint64(slot)])]
-                sine, aside = abs(cross(way, voter.way)), cross(voter.way, voter.middle - place)
-                cost = (
-                    abs(aside)
-                    + max(abs(dot(voter.way, place - voter.middle)) - voter.half - 1, 0.0)
-                    + sine * side
-                )
-                if (sine < widest + 0.5 / voter.half) & (cost < cheapest):
-                    cheapest, error, normal = cost, aside, 1j * voter.way
-            if cheapest < limit:
-                support += robust_weight(error, 2 * tolerance)
-                add_match(
-                    equations,
-                    pose,
-                    point,
-                    normal,
-                    error / ballots.focal,
-                    robust_weight(cheapest, 1.2 * limit),
-                )
-        if not advance(pose, equations, 0.15 if step < 2 else 0.03) or support < PACE[step] * least * count:
-            return 0.0
-    return support / PROBES

@@ -21,9 +21,10 @@ from flowvision.vision.maths.viewpoint import (
     take_step,
     vector,
 )
-from flowvision.vision.solids.ballots import Ballots, count_votes, pull_in
+from flowvision.vision.solids.ballots import Ballots, count_votes
 from flowvision.vision.solids.describe import Solid, Views
 from flowvision.vision.solids.poses import Limits, allows, centres_apart, copy_pose, difference, eye_of
+from flowvision.vision.solids.pulling import pull_in
 from flowvision.vision.solids.viewsphere import view_from
 
 # `pose` is that of the model in its unit sphere. It is anchored at the group that proposed it.

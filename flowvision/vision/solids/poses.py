@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from flowvision.engine.values import Array
 from flowvision.vision.maths.jit import borrowing, inlined
-from flowvision.vision.maths.solver import add_equation, solve_damped
+from flowvision.vision.maths.solver import solve_damped
 from flowvision.vision.maths.viewpoint import (
     Vector,
     column,
@@ -63,17 +63,14 @@ def seen(pose: Array, point: Vector, tangent: Vector) -> tuple[complex, complex]
 
 
 @inlined
-def add_match(
-    equations: Array, pose: Array, point: Vector, normal: complex, error: float, weight: float
-) -> None:
-    """Ask that a point's place move by `error` along `normal`.
+def match_terms(pose: Array, point: Vector, normal: complex, error: float) -> tuple[float, ...]:
+    """The equation which asks that a point's place move by `error` along `normal`.
 
     The unknowns are a turn, a shift across the view and a share of the distance, all of like effect.
     """
     arm, shift = rotated(pose, point), column(pose, 3)
     pull = scaled(image_pull(plus(arm, shift, 1.0), normal), shift[2])
-    terms = step_terms(arm, pull)
-    add_equation(equations, (*terms[:5], inner(pull, shift), error * shift[2]), weight)
+    return (*step_terms(arm, pull)[:5], inner(pull, shift), error * shift[2])
 
 
 @borrowing

@@ -11,11 +11,11 @@ from flowvision.engine.boxes import Box
 from flowvision.engine.values import Array
 from flowvision.vision.curves.edges import find_edge_points, position, squared_contrast
 from flowvision.vision.maths.jit import borrowing, inlined, kernel
-from flowvision.vision.maths.lens import pixel_of
-from flowvision.vision.maths.solver import cross, dot, length, robust_weight
+from flowvision.vision.maths.lens import distortion_slopes, pixel_of
+from flowvision.vision.maths.solver import add_equation, cross, dot, length, robust_weight
 from flowvision.vision.maths.viewpoint import vector
 from flowvision.vision.pixels.pyramid import Level
-from flowvision.vision.solids.poses import add_match, advance, seen
+from flowvision.vision.solids.poses import advance, match_terms, seen
 from flowvision.vision.solids.sight import INNER_WEIGHT
 
 SIGMA = 0.8
@@ -24,11 +24,11 @@ WIDEST_SINE = math.sin(math.radians(28))
 BLIND = 6  # Pixels. Edge points so near a window's border depend on the window.
 CROWDED = 2.4  # Pixels between parallel edges that blur into one.
 # A predicted point, in a level's pixels, and the nearest edge point along its normal: its `offset`, and its
-# `quality`, which is 0 if there is none. `pull` turns an offset into a change of place. `company` counts the
-# predicted edges that crowd it.
+# `quality`, which is 0 if there is none. An offset moves the place `scale` times as far along `pull`.
+# `company` counts the predicted edges that crowd it.
 READING = np.dtype(
     [(name, "c16") for name in ("pixel", "normal", "pull")]
-    + [(name, "f8") for name in ("offset", "quality", "contrast", "company")]
+    + [(name, "f8") for name in ("scale", "offset", "quality", "contrast", "company")]
     + [("is_seen", "i8")]
 )
 
@@ -66,20 +66,31 @@ def confined(scene: Scene, number: int, bounds: Box) -> Scene:
     return scene._replace(box=(left, top, right, bottom))
 
 
+@inlined
+def times(way: complex, factor: float) -> complex:
+    """Numba's own product would first make the factor complex."""
+    return complex(way.real * factor, way.imag * factor)
+
+
 @borrowing
 def predict(scene: Scene, samples: Array, pose: Array, readings: Array) -> None:
-    left, top, right, bottom = scene.box
+    (left, top, right, bottom), lens, is_distorted = scene.box, scene.lens, False
+    for index in range(4, len(lens)):
+        is_distorted |= lens[index] != 0
     for index in range(len(samples)):
         sample, reading = samples[index], readings[index]
         place, way = seen(pose, vector(sample.point), vector(sample.tangent))
-        way *= 1e-5 / (length(way) + 1e-20)
-        reading.pixel = pixel = pixel_of(scene.lens, place)
-        onwards, aside = (
-            pixel_of(scene.lens, place + way) - pixel,
-            pixel_of(scene.lens, place + 1j * way) - pixel,
-        )
-        reading.normal = 1j * onwards * (1 / (length(onwards) + 1e-30))
-        reading.pull = 1j * way * (1 / (dot(aside, reading.normal) + 1e-30))
+        way, (first, second) = times(way, 1 / (length(way) + 1e-20)), (1 + 0j, 0j)
+        if is_distorted:
+            first, second = distortion_slopes(lens, place)
+            pixel = pixel_of(lens, place)
+        else:
+            pixel = complex(lens[0] * place.real + lens[2], lens[1] * place.imag + lens[3])
+        onwards = first * way + second * way.conjugate()
+        onwards = complex(-lens[1] * onwards.imag, lens[0] * onwards.real)
+        stretch, area = length(onwards) + 1e-30, lens[0] * lens[1] * (dot(first, first) - dot(second, second))
+        reading.pixel, reading.normal = pixel, times(onwards, 1 / stretch)
+        reading.pull, reading.scale = complex(-way.imag, way.real), stretch / area
         reading.is_seen = left + 1 <= pixel.real < right - 2 and top + 1 <= pixel.imag < bottom - 2
         if reading.is_seen:
             reading.is_seen = (
@@ -163,11 +174,12 @@ def gather_equations(samples: Array, readings: Array, pose: Array, limit: float,
     for index in range(len(samples)):
         reading = readings[index]
         if reading.quality:
-            scale = length(reading.pull)
             # A blunt or rounded edge shows where the light puts it.
             sharpness = min(samples[index].weight / INNER_WEIGHT, 1.0) ** 4
             point, say = vector(samples[index].point), sharpness * say_of(reading, limit)
-            add_match(equations, pose, point, reading.pull * (1 / scale), reading.offset * scale, say)
+            add_equation(
+                equations, match_terms(pose, point, reading.pull, reading.offset * reading.scale), say
+            )
 
 
 @borrowing
