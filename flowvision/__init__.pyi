@@ -210,6 +210,7 @@ from .vision.solids.cues import Cues as Cues
 from .vision.solids.cues import find_cues as find_cues
 from .vision.solids.describe import Solid as Solid
 from .vision.solids.describe import describe_solid as describe_solid
+from .vision.solids.fits import Fits as Fits
 from .vision.solids.index import SolidIndex as SolidIndex
 from .vision.solids.index import index_solids as index_solids
 from .vision.solids.mesh import Mesh as Mesh
@@ -217,7 +218,6 @@ from .vision.solids.refine import refine_poses as refine_poses
 from .vision.solids.results import Poses as Poses
 from .vision.solids.results import VisibleEdges as VisibleEdges
 from .vision.solids.select import select_poses as select_poses
-from .vision.solids.verify import Fits as Fits
 from .vision.stages import hash_vote as hash_vote
 from .vision.stages import verify as verify
 from .vision.statistics.boundaries import decision_boundary as decision_boundary

@@ -9,9 +9,9 @@ from flowvision.engine.values import Array
 from flowvision.views.declared import explains, marks_of
 from flowvision.views.inspection import Inspection
 from flowvision.views.marks import GREEN, UNCONFIRMED, Marks, places_of
+from flowvision.vision.solids.fits import Fits, compete
 from flowvision.vision.solids.results import CONFIRMED, Poses, VisibleEdges
-from flowvision.vision.solids.select import compete, passing, select_poses
-from flowvision.vision.solids.verify import Fits
+from flowvision.vision.solids.select import passing, select_poses
 
 SHOWN = 12
 

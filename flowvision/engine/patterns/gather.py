@@ -40,10 +40,12 @@ def _table_wire(step: Step) -> tuple[str, Ref]:
 class Gather(Pattern):
     """The node sees some rows of one table, and any pixels within `margin` of their bounds.
 
-    It must treat each row on its own, and give each result the anchor of the row that it came from.
+    It must treat each row on its own, and give each result the anchor of the row that it came from. With
+    a `size`, it always sees all rows of a square of so many pixels together, and may compare them.
     """
 
     margin: Reach = 0
+    size: int | None = None
 
     def check(self, node: Node) -> None:
         super().check(node)
@@ -51,7 +53,7 @@ class Gather(Pattern):
         _check_one_table(node)
 
     def run(self, evaluation: Evaluation, step: Step) -> Outcome | TiledOutcome:
-        grid = evaluation.grid(step)
+        grid = Grid(evaluation.workspace.frames[step.name], self.size) if self.size else evaluation.grid(step)
         jobs = [Address(grid.size, 1, 0, tile) for tile in range(len(grid))]
         summaries = evaluation.map(step, functools.partial(self._piece, step, grid), jobs)
         return evaluation.tiled(step, grid, 1, zip(jobs, summaries, strict=True))
@@ -67,7 +69,11 @@ class Gather(Pattern):
         rasters = {name: wire for name, (wire, is_raster) in step.spatial_wires.items() if is_raster}
         # Rows stand alone, so the layers need not be merged first; results are fewer and cheaper to merge.
         layers = task.layers(ref, core, owned=True)
-        layers = [Table.merge(layers)] if rasters else [rows for rows in layers if len(rows)] or layers[:1]
+        layers = (
+            [Table.merge(layers)]
+            if rasters or self.size
+            else [rows for rows in layers if len(rows)] or layers[:1]
+        )
         results = []
         for rows in layers:
             window = core

@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from flowvision.engine.boxes import Box
 from flowvision.engine.values import Array
 from flowvision.vision.curves.edges import find_edge_points, position, squared_contrast
 from flowvision.vision.maths.jit import borrowing, inlined, kernel
@@ -58,12 +57,13 @@ def scene_of(level: Level, number: int, lens: Array) -> Scene:
     return Scene(numbers, points, level.left, level.top, lens, (0, 0, 0, 0))
 
 
-def confined(scene: Scene, number: int, bounds: Box) -> Scene:
+@kernel
+def confined(scene: Scene, level: int, row: Any) -> Scene:
     """What a pose reads must not depend on the other poses that share its window."""
     height, width = scene.numbers.shape
-    own = Box(*(side >> number for side in bounds))
-    left, top, right, bottom = own.clip(Box(scene.left, scene.top, scene.left + width, scene.top + height))
-    return scene._replace(box=(left, top, right, bottom))
+    left, top = max(row.left >> level, scene.left), max(row.top >> level, scene.top)
+    right, bottom = min(row.right >> level, scene.left + width), min(row.bottom >> level, scene.top + height)
+    return Scene(scene.numbers, scene.points, scene.left, scene.top, scene.lens, (left, top, right, bottom))
 
 
 @inlined

@@ -5,8 +5,8 @@ from __future__ import annotations
 import numpy as np
 
 from flowvision.engine.values import Array
+from flowvision.vision.solids.fits import CANDIDATE, Fits
 from flowvision.vision.solids.index import SolidIndex
-from flowvision.vision.solids.verify import CANDIDATE, Fits
 from flowvision.vision.viewpoint.result import POSE_NAMES, rotation_vector_of, vector_per_turn
 
 CONFIRMED = 0.3  # The match of a dash.

@@ -2,22 +2,24 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from typing import Any
 
 import numpy as np
 
-from flowvision.engine.boxes import Box, Tile
+from flowvision.engine.boxes import Tile
 from flowvision.engine.node import node
 from flowvision.engine.patterns import Gather
 from flowvision.engine.rasters import Image
-from flowvision.engine.tables import ANCHOR, BOUNDS, SPAN, Table
+from flowvision.engine.tables import join_records
 from flowvision.engine.values import Array
 from flowvision.vision.maths.jit import kernel
 from flowvision.vision.maths.significance import significance
 from flowvision.vision.pixels.pyramid import grey_levels, pyramid
 from flowvision.vision.solids import readings as edges
 from flowvision.vision.solids.contest import Proposals
+from flowvision.vision.solids.fits import AS_GOOD, CANDIDATE, DASH, Fits, compete, differ
 from flowvision.vision.solids.index import SolidIndex
 from flowvision.vision.solids.judgement import credible_evidence, judge, match_of
 from flowvision.vision.solids.poses import Limits, allows, copy_pose, eye_of
@@ -25,77 +27,98 @@ from flowvision.vision.solids.readings import READING, Scene
 from flowvision.vision.solids.sight import look
 from flowvision.vision.solids.wireframe import Wireframe
 
-# `information` is the inverse of the covariance of a step of `poses.advance`. Lengths are in pixels.
-CANDIDATE = np.dtype(
-    [*ANCHOR, *BOUNDS, *SPAN, ("model", "i8"), ("pose", "f8", (3, 4)), ("information", "f8", (6, 6))]
-    + [(name, "f8") for name in ("score", "significance", "residual", "tolerance", "merit")]
-)
-# A dash of a visible edge, about its middle and relative to the anchor, and how well the image matches it.
-DASH = np.dtype([("middle", "c8"), ("half", "c8"), ("weight", "f4"), ("match", "f4"), ("edge", "i8")])
 RADIUS = 64  # Pixels. A model is judged at the level where its radius is one to two times this.
 SPACING = 3.0
 HOPELESS = 0.35
 BREAK_EVEN = 0.3  # The score at which more edges are no better.
-WORTH_A_SECOND_LOOK, WORTH_POLISHING = -6.0, -3.0  # Significances.
-AS_GOOD = 0.93  # A rival with this share of the winner's merit is no worse.
-
-
-class Fits(Table):
-    """Refined and scored poses, each with its visible edges. One object may still have several."""
-
-    def columns(self, rows_before: int = 0) -> dict[str, Array]:
-        return {name: self[name] for name in ("model", "score", "significance", "residual")}
-
-    def dashes(self) -> tuple[Array, Array, Array]:
-        """All `DASH`es in the order of the rows, the row of each, and its middle in the image."""
-        dashes, rows = self.compact().items, np.repeat(np.arange(len(self)), self["count"])
-        assert dashes is not None
-        return dashes, rows, dashes["middle"] + (self["ax"] + 1j * self["ay"])[rows]
+WORTH_A_SECOND_LOOK, WORTH_POLISHING, CERTAIN = -6.0, -3.0, 10.0  # Significances.
 
 
 def _level_of(radius: float) -> int:
     return max(int(math.log2(radius / RADIUS)), 0)
 
 
-@node(split=Gather(lambda index: edges.BLIND + 2 << _level_of(index.widest_radius) + 1))
+@node(split=Gather(lambda index: edges.BLIND + 2 << _level_of(index.widest_radius) + 1, size=1024))
 def verify(hypotheses: Proposals, image: Image, index: SolidIndex, *, tile: Tile) -> Fits:
     """Refine each pose by Newton's method on the edges that it predicts, and score it (Lowe 7).
 
     `score` is the share of the visible edges that the image confirms. `significance` is -log10 of the number
-    of so good matches that the image should hold by accident, over all models and poses.
+    of so good matches that the image should hold by accident, over all models and poses. A pose is dropped if
+    another explains its edges better in every way.
     """
-    found = [Fits(np.empty(0, CANDIDATE), np.empty(0, DASH))]
-    if not len(hypotheses):
-        return found[0]
-    numbers = [_level_of(index.camera.focal / depth) for depth in hypotheses["pose"][:, 2, 3]]
-    levels, wanted = (
-        pyramid(grey_levels(image), max(numbers)),
-        {*numbers, *(max(each - 2, 0) for each in numbers)},
-    )
-    scenes = {number: edges.scene_of(levels[number], number, index.lens) for number in wanted}
-    blanks = np.zeros((len(hypotheses), 1), CANDIDATE)
-    for name in "ax", "ay", "left", "top", "right", "bottom", "model":
-        blanks[name] = hypotheses[name][:, None]
-    for proposal, blank, number in zip(hypotheses.rows, blanks, numbers, strict=True):
-        model, bounds = proposal["model"], Box(*proposal[["left", "top", "right", "bottom"]].item())
-        solid, limits, places = index.solids[model], index.limits[model], tile.frame.area * len(index)
-        coarse, sharp = (edges.confined(scenes[each], each, bounds) for each in (number, max(number - 2, 0)))
-        poses, least_merit = [proposal["pose"]], -np.inf
-        for pose in poses:
-            row = blank.copy()
-            row["pose"], row["merit"] = pose, least_merit
-            if len(
-                dashes := _verify(
-                    coarse, sharp, number, solid.wire, limits, places, 6 - int(solid.axis.any()), row
-                )
-            ):
-                found.append(Fits(row, dashes))
-                if len(poses) == 1 and row["significance"] > 0:
-                    # Only a small detail tells these apart, so each starts from the same close fit.
-                    rotation, shift = np.split(row["pose"][0], [3], axis=1)
-                    poses += [np.hstack([rotation @ turn, shift]) for turn in solid.near_symmetries]
-                    least_merit = AS_GOOD * row["merit"][0]
-    return Fits.concatenate(found)
+    rows = np.zeros(len(hypotheses), CANDIDATE)
+    if not len(rows):
+        return Fits(rows, np.empty(0, DASH))
+    for name in "ax", "ay", "left", "top", "right", "bottom", "model", "pose":
+        rows[name] = hypotheses[name]
+    rows["level"] = [_level_of(radius) for radius in (index.camera.focal / rows["pose"][:, 2, 3]).tolist()]
+    rows["merit"], levels = -np.inf, pyramid(grey_levels(image), int(rows["level"].max()))
+    scene = functools.cache(lambda level: edges.scene_of(levels[level], level, index.lens))
+
+    def judged(rows: Array) -> Fits:
+        found = []
+        for model, level in sorted(set(rows[["model", "level"]].tolist())):
+            solid, own = (
+                index.solids[model],
+                rows.compress((rows["model"] == model) & (rows["level"] == level)),
+            )
+            places, freedoms = tile.frame.area * len(index), 6 - int(solid.axis.any())
+            dashes = _verify_all(scene(level), solid.wire, index.limits[model], places, freedoms, own)
+            found.append(Fits(own.compress(own["count"] > 0), dashes))
+        return Fits.concatenate(found)
+
+    def polished(fits: Fits) -> Fits:
+        fits = fits.where(~_are_outdone(fits, index))
+        for number in np.flatnonzero((fits["significance"] >= WORTH_POLISHING) & ~fits["is_polished"]):
+            row = fits.rows[number : number + 1]
+            level = max(row["level"].item() - 2, 0)
+            _polish(scene(level), level, index.solids[row["model"].item()].wire, row)
+        return fits
+
+    fits = polished(judged(rows))
+    turned = _turned(fits, index)
+    return polished(Fits.concatenate([fits, judged(turned)])) if len(turned) else fits
+
+
+def _are_outdone(fits: Fits, index: SolidIndex) -> Array:
+    """Those that could be neither an object's pose nor an alternative, so that polishing them is wasted."""
+    rows, order = fits.rows, np.argsort(-fits["merit"], kind="stable")
+    beaten_by = compete(rows, fits.items, order[fits["significance"][order] >= WORTH_POLISHING])
+    is_outdone = (beaten_by != np.arange(len(rows))) & (rows["score"] <= rows["score"][beaten_by] + 0.02)
+    is_outdone &= np.minimum(rows["significance"], CERTAIN) <= rows["significance"][beaten_by]
+    for rival in np.flatnonzero(is_outdone & (rows["merit"] >= AS_GOOD * rows["merit"][beaten_by])):
+        is_outdone[rival] = not differ(rows[rival], rows[beaten_by[rival]], index)
+    return is_outdone
+
+
+def _turned(fits: Fits, index: SolidIndex) -> Array:
+    """Only a small detail tells near symmetries apart, so each starts from the same close fit."""
+    turned, rows = [fits.rows[:0]], fits.rows.compress(fits["significance"] > 0)
+    for row in rows.take(np.argsort(-rows["merit"], kind="stable")):
+        turns = index.solids[row["model"]].near_symmetries
+        if len(turns) and all(differ(row, each, index) for tried in turned for each in tried):
+            turned.append(own := np.repeat(row, len(turns)))
+            own["pose"][..., :3], own["is_polished"] = row["pose"][:, :3] @ turns, False
+            own["merit"], own["information"] = AS_GOOD * row["merit"], 0
+    return join_records(turned)
+
+
+@kernel
+def _verify_all(
+    scene: Scene, wire: Wireframe, limits: Limits, places: int, freedoms: int, rows: Array
+) -> Array:
+    """Fill in the rows, and return their dashes. Those that are lost get none."""
+    dashes, count = np.empty(0, DASH), 0
+    for row in rows:
+        own = _verify(edges.confined(scene, row.level, row), wire, limits, places, freedoms, row)
+        row.start, row.count = count, len(own)
+        if count + len(own) > len(dashes):
+            known, dashes = dashes, np.empty(2 * (count + len(own)), DASH)
+            for slot in range(count):
+                dashes[slot] = known[slot]
+        for dash in own:
+            dashes[count], count = dash, count + 1
+    return dashes[:count]
 
 
 @kernel
@@ -108,19 +131,10 @@ def _survey(scene: Scene, wire: Wireframe, pose: Array, spacing: float) -> tuple
 
 
 @kernel
-def _verify(
-    scene: Scene,
-    sharp: Scene,
-    level: int,
-    wire: Wireframe,
-    limits: Limits,
-    places: int,
-    freedoms: int,
-    rows: Array,
-) -> Array:
-    """Fill in the row, and return its dashes; none if the pose is lost, or below the `merit` that it had."""
-    row, pose, equations, nothing = rows[0], rows[0].pose.copy(), np.zeros((6, 7)), np.empty(0, DASH)
-    radius, zoom, least_merit = scene.lens[0] / pose[2, 3], 2.0**level, row.merit
+def _verify(scene: Scene, wire: Wireframe, limits: Limits, places: int, freedoms: int, row: Any) -> Array:
+    """The dashes of a pose; none if it is lost, or below the `merit` that it had."""
+    pose, equations, nothing = row.pose.copy(), np.zeros((6, 7)), np.empty(0, DASH)
+    radius, zoom, least_merit = scene.lens[0] / pose[2, 3], 2.0**row.level, row.merit
     tolerance = max(1.0, radius / 80)
     poses = places / (zoom * tolerance) ** 2 * (radius / tolerance) ** (freedoms - 2)
     for spacing, reach in ((2 * SPACING, 3.5 * tolerance), (SPACING, 2.2 * tolerance)):
@@ -147,23 +161,18 @@ def _verify(
         )
         perimeter += weight * spacing * zoom
     row.merit = (verdict.score * math.sqrt(verdict.tight) - BREAK_EVEN) * perimeter
-    row.tolerance, row.count, row.residual = tolerance * zoom, len(dashes), tolerance * zoom
-    if row.merit < least_merit:
-        return nothing
-    if row.significance >= WORTH_POLISHING:
-        finer = sharp.lens[0] / scene.lens[0]
-        _polish(sharp, wire, pose, tolerance * finer, zoom / finer, equations, row)
+    row.tolerance = row.residual = tolerance * zoom
     copy_pose(pose, row.pose)
-    return dashes
+    return dashes if row.merit >= least_merit else nothing
 
 
 @kernel
-def _polish(
-    scene: Scene, wire: Wireframe, pose: Array, tolerance: float, zoom: float, equations: Array, row: Any
-) -> None:
+def _polish(scene: Scene, level: int, wire: Wireframe, rows: Array) -> None:
     """The limit shrinks to the scatter of the edges, so that what is not quite the model's has no say."""
+    row, equations, zoom = rows[0], np.zeros((6, 7)), 2.0**level
+    scene, pose = edges.confined(scene, level, row), row.pose.copy()
     samples, readings = _survey(scene, wire, pose, max(2.0, scene.lens[0] / pose[2, 3] / 100))
-    limit, residual, says = 1.5 * tolerance, 0.0, 0.0
+    limit, residual, says = 1.5 * row.tolerance / zoom, 0.0, 0.0
     for _ in range(2):
         edges.fit(scene, samples, pose, (limit, limit, limit), readings, equations)
         squares = says = 1e-9
@@ -173,7 +182,8 @@ def _polish(
         residual = math.sqrt(squares / says)
         limit = min(max(4.5 * residual, 0.5), limit)
     edges.gather_equations(samples, readings, pose, limit, equations)
-    row.residual = residual * zoom
+    row.residual, row.is_polished = residual * zoom, True
+    copy_pose(pose, row.pose)
     variance = (max(residual, 0.02) * pose[2, 3] / scene.lens[0]) ** 2 * 8
     for one in range(6):
         for other in range(6):

@@ -6,6 +6,7 @@ import math
 from collections.abc import Iterator
 from typing import Annotated, Any
 
+import numba
 import numpy as np
 
 from flowvision.engine.boxes import Tile
@@ -13,9 +14,9 @@ from flowvision.engine.node import node, param
 from flowvision.engine.patterns import Cells
 from flowvision.engine.tables import join_records, pixel_keys
 from flowvision.engine.values import Array
-from flowvision.vision.maths.jit import borrowing, inlined, kernel
+from flowvision.vision.maths.jit import borrowing, inlined, kernel, on_stack
 from flowvision.vision.maths.lens import places_of
-from flowvision.vision.maths.viewpoint import inner, outer, vector
+from flowvision.vision.maths.viewpoint import column, inner, outer, set_column, vector
 from flowvision.vision.solids import alignment
 from flowvision.vision.solids.alignment import Frame, Sighting
 from flowvision.vision.solids.ballots import file_strokes
@@ -38,6 +39,8 @@ from flowvision.vision.solids.viewsphere import view_from
 
 TILTS = np.exp(1j * np.radians(np.arange(-66, 67, 11)))  # Of a barrel's axis from the image.
 LONGEST = 1.35  # An edge may be seen only in part, but not longer than this many times its length.
+BATCH = 64
+ROOM = 10 * BATCH
 RADII = {1: (1.0, 400.0), COARSE: (150.0, np.inf)}  # Of the solids that are sought at each scale, in pixels.
 MinSupport = Annotated[float, param("The share of a model's visible edges that strokes must fit", gt=0, le=1)]
 BY_CELLS = Cells(lambda index: 2 * index.widest_radius + CELL, shards="index", size=1024)
@@ -119,17 +122,30 @@ def _match_barrel(sighting: Sighting, contest: Contest) -> None:
                 _try(sighting, basis, frame, distance, contest)
 
 
-@borrowing
+@kernel
 def _match_flat(kind: int, sighting: Sighting, contest: Contest) -> None:
-    for basis in contest.views.bases[_filed_under(contest, kind)]:
-        sizes = vector(basis.sizes)
-        first, second, rough = alignment.wedge_step(sighting, sizes, 0j)
-        for sign in (1.0, -1.0):
-            frame, distance = alignment.wedge_frame(first, second, sign * rough)
-            if abs(frame[2][2]) > 0.12 and _view(basis, frame, distance, contest, 3 * SLACK) >= 0:
-                closer = alignment.wedge_step(sighting, sizes, sign * rough)
-                frame, distance = alignment.wedge_frame(*alignment.wedge_step(sighting, sizes, closer[2]))
-                _try(sighting, basis, frame, distance, contest)
+    """A batch of frames is worked out before any is tried, so that the square roots are vectorised."""
+    bases, frames = (
+        contest.views.bases[_filed_under(contest, kind)],
+        numba.carray(on_stack(ROOM, np.float64), (10, BATCH)),
+    )
+    for first in range(0, len(bases), BATCH // 2):
+        count = min(BATCH, 2 * (len(bases) - first))
+        for slot in range(count):
+            set_column(frames[7:], slot, vector(bases[first + slot // 2].sizes))
+        for slot in range(count):
+            sizes = frames[7, slot], frames[8, slot], frames[9, slot]
+            rough = alignment.wedge_step(sighting, sizes, 0j)[2]
+            closer = alignment.wedge_step(sighting, sizes, rough * (1.0 - 2 * (slot & 1)))[2]
+            along, across, rises = alignment.wedge_step(sighting, sizes, closer)
+            frame, frames[6, slot] = alignment.wedge_frame(along, across, rises)
+            frames[0, slot], frames[1, slot], frames[2, slot] = frame[0]
+            frames[3, slot], frames[4, slot], frames[5, slot] = frame[1]
+        for slot in range(count):
+            one, other = column(frames, slot), column(frames[3:], slot)
+            normal = outer(one, other)
+            if abs(normal[2]) > 0.12:
+                _try(sighting, bases[first + slot // 2], (one, other, normal), frames[6, slot], contest)
 
 
 @borrowing
