@@ -37,9 +37,12 @@ KEPT_PER_PLACE = 6  # Else the many near fits of one object would crowd out its 
 # A turn out of the image changes a view least, so a fit may stop at the wrong one. The best are tried again.
 SHAKES = 0.27 * np.array([(math.cos(turn), math.sin(turn), 0) for turn in np.arange(6) * math.pi / 3])
 VOTES_PER_SUPPORT = 0.75  # A pose gains support as it is fitted.
-SAME_POSE = 0.12  # Radii.
+SAME_POSE, SAME_PLACE = 0.12, 0.5  # Radii.
 SLACK = 0.1
 FULL_DETAIL = 50  # Pixels, for a model's radius. A smaller image has fewer details to vote with.
+# A pose is passed over if it has less than this share of the votes of a fit at its place: before its own fit,
+# and after. Votes are then multiplied by the support, so the first asks less than it seems to.
+WORTH_FITTING, WORTH_KEEPING = 0.85, 0.7
 BOX = 1.25  # The bounds leave room for the pose to move.
 
 
@@ -110,31 +113,55 @@ def _are_close(one: Array, other: Array) -> bool:
 
 
 @borrowing
-def settle(contest: Contest, turns: Array, kept: Array) -> int:
-    """Fit the polled poses, and the winner after each of the model's `turns`. Returns how many are kept."""
-    best, count = contest.best, 0
+def settle(contest: Contest, turns: Array, found: Array, known: int) -> int:
+    """Fit the polled poses, and the winner after each of the model's `turns`.
+
+    The best are put after the `known` poses of earlier cells. Returns how many are then `found`.
+    """
+    best, kept, count = contest.best, found[known : known + KEPT], 0
     for row in best[:-1]:
-        if row.votes:
+        if row.votes and WORTH_FITTING * _best_around(row.pose, found[: known + KEPT]) < row.votes:
             _fit(contest, row, kept)
     best[0] = kept[0]
-    for turn in turns[: len(turns) * (kept[0].support > 0)]:
+    for turn in turns[: len(turns) * _is_promising(contest, best[0], found[:known])]:
         best[1] = best[0]
         for index in range(3):
             set_column(best[1].pose, index, rotated(best[0].pose, column(turn, index)))
         _fit(contest, best[1], kept)
     for rank in range(SHAKEN):
         best[0] = kept[rank]
-        for shake in SHAKES[: len(SHAKES) * (best[0].support > 0)]:
+        for shake in SHAKES[: len(SHAKES) * _is_promising(contest, best[0], found[:known])]:
             best[1] = best[0]
             take_step(best[1].pose, vector(shake), (0.0, 0.0, 0.0))
             _fit(contest, best[1], kept)
     for row in best:
         row.votes = row.support = 0.0
     for row in kept:
-        if count >= MOST_DOUBTFUL and row.votes < DOUBTFUL:
-            row.votes = row.support = 0.0
-        count += row.support > 0
-    return count
+        is_doubtful = count >= MOST_DOUBTFUL and row.votes < DOUBTFUL
+        if not is_doubtful and row.votes > WORTH_KEEPING * _best_around(row.pose, found[: known + count]):
+            kept[count], count = row, count + 1
+    for row in kept[count:]:
+        row.votes = row.support = 0.0
+    return known + count
+
+
+@inlined
+def _best_around(pose: Array, found: Array) -> float:
+    """The most votes of any fit at the same place."""
+    most = 0.0
+    for row in found:
+        if row.votes > most and centres_apart(row.pose, pose) < SAME_PLACE**2:
+            most = row.votes
+    return most
+
+
+@inlined
+def _is_promising(contest: Contest, row: Any, known: Array) -> bool:
+    """Whether the poses around this one are worth a try, and have not had one."""
+    for other in known:
+        if difference(other.pose, row.pose, contest.symmetries, contest.axis) < SAME_POSE / 2:
+            return False
+    return bool(row.votes > WORTH_KEEPING * _best_around(row.pose, known))
 
 
 @borrowing
@@ -150,7 +177,7 @@ def _fit(contest: Contest, row: Any, kept: Array) -> None:
     row.votes = row.support * _votes(contest, view_from(eye_of(pose)), 0.0)
     rivals = 0
     for slot in range(len(kept)):
-        rivals += kept[slot].votes > 0 and centres_apart(kept[slot].pose, pose) < 0.25
+        rivals += kept[slot].votes > 0 and centres_apart(kept[slot].pose, pose) < SAME_PLACE**2
         last = min(last, slot) if rivals == KEPT_PER_PLACE else last
     for slot in range(len(kept) - 1, -1, -1):
         if (
@@ -167,7 +194,7 @@ def _fit(contest: Contest, row: Any, kept: Array) -> None:
 
 @kernel
 def finish(contest: Contest, found: Array, model: int, lens: Array) -> Array:
-    """Drop what several cells have found, and give the rest their model and bounds."""
+    """Drop what several cells have found or a later one has outdone, and give the rest their model and bounds."""
     is_best = np.ones(len(found), np.bool_)
     for one in range(len(found)):
         row = found[one]
@@ -190,4 +217,6 @@ def finish(contest: Contest, found: Array, model: int, lens: Array) -> Array:
             max(int(centre.imag + radius), row.ay + 1),
         )
         row.model = model
+    for one in range(len(found)):
+        is_best[one] &= found[one].votes > WORTH_KEEPING * _best_around(found[one].pose, found)
     return found[is_best]

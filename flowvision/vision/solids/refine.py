@@ -117,4 +117,4 @@ def _search_around(start: Array, contest: Contest) -> Array:
         take_step(contest.pose, vector(step), plus((step[3], step[4], 0.0), column(start, 3), step[5]))
         poll(contest, view_from(eye_of(contest.pose)))
     found = np.zeros(KEPT, PROPOSAL)
-    return found[: settle(contest, np.empty((0, 3, 3)), found)]
+    return found[: settle(contest, np.empty((0, 3, 3)), found, 0)]

@@ -100,7 +100,7 @@ def _search(cues: Array, places: Array, starts: Array, contest: Contest, near_sy
                 _match_flat(kind, sighting, contest)
             else:
                 _match_square(kind, sighting, contest)
-        count += settle(contest, near_symmetries, found[count : count + KEPT])
+        count = settle(contest, near_symmetries, found, count)
     return found[:count]
 
 
