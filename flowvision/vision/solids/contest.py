@@ -194,7 +194,7 @@ def _fit(contest: Contest, row: Any, kept: Array) -> None:
 
 @kernel
 def finish(contest: Contest, found: Array, model: int, lens: Array) -> Array:
-    """Drop what several cells have found or a later one has outdone, and give the rest their model and bounds."""
+    """Drop repeats and what a later cell has outdone, and give the rest their model and bounds."""
     is_best = np.ones(len(found), np.bool_)
     for one in range(len(found)):
         row = found[one]

@@ -22,6 +22,7 @@ from flowvision.vision.solids.contest import Proposals
 from flowvision.vision.solids.fits import AS_GOOD, CANDIDATE, DASH, Fits, compete, differ
 from flowvision.vision.solids.index import SolidIndex
 from flowvision.vision.solids.judgement import credible_evidence, judge, match_of
+from flowvision.vision.solids.lattice import lattice_discount
 from flowvision.vision.solids.poses import Limits, allows, copy_pose, eye_of
 from flowvision.vision.solids.readings import READING, Scene
 from flowvision.vision.solids.sight import look
@@ -93,7 +94,7 @@ def _are_outdone(fits: Fits, index: SolidIndex) -> Array:
 
 def _turned(fits: Fits, index: SolidIndex) -> Array:
     """Only a small detail tells near symmetries apart, so each starts from the same close fit."""
-    turned, rows = [fits.rows[:0]], fits.rows.compress(fits["significance"] > 0)
+    turned, rows = [fits.rows[:0]], fits.rows.compress(fits["significance"] >= 0)
     for row in rows.take(np.argsort(-rows["merit"], kind="stable")):
         turns = index.solids[row["model"]].near_symmetries
         if len(turns) and all(differ(row, each, index) for tried in turned for each in tried):
@@ -149,6 +150,9 @@ def _verify(scene: Scene, wire: Wireframe, limits: Limits, places: int, freedoms
             return nothing
         if row.significance < WORTH_A_SECOND_LOOK:
             break
+    if row.significance > 0:
+        discount = lattice_discount(scene, samples, readings, pose, tolerance, spacing)
+        row.significance = max(row.significance - discount, 0.0)
     dashes, perimeter = np.empty(len(samples), DASH), 0.0
     for index in range(len(samples)):
         reading, dash = readings[index], dashes[index]
