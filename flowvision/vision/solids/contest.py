@@ -35,7 +35,8 @@ FITTED, SHAKEN, KEPT = 80, 2, 14
 DOUBTFUL, MOST_DOUBTFUL = 0.42, 6  # Of poses with fewer votes than this, only so many are kept.
 KEPT_PER_PLACE = 6  # Else the many near fits of one object would crowd out its neighbours.
 # A turn out of the image changes a view least, so a fit may stop at the wrong one. The best are tried again.
-SHAKES = 0.27 * np.array([(math.cos(turn), math.sin(turn), 0) for turn in np.arange(6) * math.pi / 3])
+ACROSS = np.array([(math.cos(turn), math.sin(turn), 0) for turn in np.arange(6) * math.pi / 3])
+SHAKES = 0.27 * ACROSS
 VOTES_PER_SUPPORT = 0.75  # A pose gains support as it is fitted.
 SAME_POSE, SAME_PLACE = 0.12, 0.5  # Radii.
 SLACK = 0.1

@@ -18,7 +18,7 @@ from flowvision.vision.maths.jit import kernel
 from flowvision.vision.maths.significance import significance
 from flowvision.vision.pixels.pyramid import grey_levels, pyramid
 from flowvision.vision.solids import readings as edges
-from flowvision.vision.solids.contest import Proposals
+from flowvision.vision.solids.contest import ACROSS, Proposals
 from flowvision.vision.solids.fits import AS_GOOD, CANDIDATE, DASH, Fits, compete, differ
 from flowvision.vision.solids.index import SolidIndex
 from flowvision.vision.solids.judgement import credible_evidence, judge, match_of
@@ -26,11 +26,13 @@ from flowvision.vision.solids.lattice import lattice_discount
 from flowvision.vision.solids.poses import Limits, allows, copy_pose, eye_of
 from flowvision.vision.solids.readings import READING, Scene
 from flowvision.vision.solids.sight import look
+from flowvision.vision.solids.symmetry import about
 from flowvision.vision.solids.wireframe import Wireframe
 
 RADIUS = 64  # Pixels. A model is judged at the level where its radius is one to two times this.
 SPACING = 3.0
-HOPELESS = 0.35
+HOPELESS, COMPLETE = 0.35, 0.8  # Scores.
+TILT = 0.12  # Radians.
 BREAK_EVEN = 0.3  # The score at which more edges are no better.
 WORTH_A_SECOND_LOOK, WORTH_POLISHING, CERTAIN = -6.0, -3.0, 10.0  # Significances.
 
@@ -93,15 +95,28 @@ def _are_outdone(fits: Fits, index: SolidIndex) -> Array:
 
 
 def _turned(fits: Fits, index: SolidIndex) -> Array:
-    """Only a small detail tells near symmetries apart, so each starts from the same close fit."""
-    turned, rows = [fits.rows[:0]], fits.rows.compress(fits["significance"] >= 0)
-    for row in rows.take(np.argsort(-rows["merit"], kind="stable")):
-        turns = index.solids[row["model"]].near_symmetries
+    """Further starts around the close fits.
+
+    Only a small detail tells near symmetries apart. And a tilt changes a view so little that a winner with
+    edges missing may have stopped short of the right one.
+    """
+    fits = fits.where(fits["significance"] >= 0)
+    order, turned = np.argsort(-fits["merit"], kind="stable"), [fits.rows[:0]]
+    beaten_by = compete(fits.rows, fits.items, order)
+    for number, row in zip(order, fits.rows.take(order), strict=True):
+        rotation, is_wanting = row["pose"][:, :3], beaten_by[number] == number and row["score"] < COMPLETE
+        turns = rotation @ index.solids[row["model"]].near_symmetries
+        turns = np.concatenate([turns, _tilts() @ rotation]) if is_wanting else turns
         if len(turns) and all(differ(row, each, index) for tried in turned for each in tried):
             turned.append(own := np.repeat(row, len(turns)))
-            own["pose"][..., :3], own["is_polished"] = row["pose"][:, :3] @ turns, False
+            own["pose"][..., :3], own["is_polished"] = turns, False
             own["merit"], own["information"] = AS_GOOD * row["merit"], 0
     return join_records(turned)
+
+
+@functools.cache
+def _tilts() -> Array:
+    return about(ACROSS, TILT)
 
 
 @kernel
