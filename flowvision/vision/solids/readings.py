@@ -9,7 +9,7 @@ import numpy as np
 
 from flowvision.engine.values import Array
 from flowvision.vision.curves.edges import find_edge_points, position, squared_contrast
-from flowvision.vision.maths.jit import borrowing, inlined, kernel
+from flowvision.vision.maths.jit import borrowing, inlined, kernel, trailing_zeros
 from flowvision.vision.maths.lens import distortion_slopes, pixel_of
 from flowvision.vision.maths.solver import add_equation, cross, dot, length, robust_weight
 from flowvision.vision.maths.viewpoint import vector
@@ -99,33 +99,40 @@ def predict(scene: Scene, samples: Array, pose: Array, readings: Array) -> None:
 
 
 @inlined
+def _number_at(scene: Scene, start: complex, step: complex, count: int) -> int:
+    """The edge point so many steps on, or beside them: a diagonal step would slip through a diagonal edge."""
+    left, top, right, bottom = scene.box
+    x, last_x = int(start.real + count * step.real), int(start.real + (count - 1) * step.real)
+    y, last_y = int(start.imag + count * step.imag), int(start.imag + (count - 1) * step.imag)
+    column = np.uint64(min(max(x, left), right - 1) - scene.left)
+    number = scene.numbers[np.uint64(min(max(y, top), bottom - 1) - scene.top), column]
+    beside = scene.numbers[np.uint64(min(max(last_y, top), bottom - 1) - scene.top), column]
+    return int(number + beside * ((number == 0) & (x != last_x) & (count > 0)))
+
+
+@inlined
 def nearest_edge(scene: Scene, pixel: complex, normal: complex, reach: float) -> tuple[float, float, float]:
     """The offset along `normal` of the best edge point within `reach`, its quality and its contrast."""
     left, top, right, bottom = scene.box
-    step = normal * (1 / max(abs(normal.real), abs(normal.imag), 1e-9))
+    if not (left <= pixel.real < right and top <= pixel.imag < bottom):
+        return 0.0, 0.0, 0.0
+    longer = max(abs(normal.real), abs(normal.imag), 1e-9)
+    step, steps = times(normal, 1 / longer), min(int(reach * longer + 1.0), 31)
+    # The hits are first marked without a branch, since no processor could guess where they lie.
+    start, hits = pixel + complex(0.5, 0.5) - times(step, float(steps)), np.uint64(0)
+    for count in range(2 * steps + 1):
+        hits |= np.uint64(_number_at(scene, start, step, count) > 0) << np.uint64(count)
     best, offset, quality, contrast = 0.0, 0.0, 0.0, 0.0
-    steps = int(reach * max(abs(normal.real), abs(normal.imag)) + 1.0)
-    last_x = last_y = -1
-    for count in range(-steps, steps + 1):
-        place = pixel + count * step
-        x, y = int(place.real + 0.5), int(place.imag + 0.5)
-        if not (left <= x < right and top <= y < bottom):
-            continue
-        number = scene.numbers[np.uint64(y - scene.top), np.uint64(x - scene.left)]
-        # A diagonal step would slip between the pixels of a diagonal edge.
-        if number == 0 and last_y >= 0 and x != last_x and y != last_y:
-            number = scene.numbers[np.uint64(last_y - scene.top), np.uint64(x - scene.left)]
-        last_x, last_y = x, y
-        if number > 0:
-            point = scene.points[np.uint64(number - 1)]
-            gradient, strength = complex(point.gx, point.gy), math.sqrt(squared_contrast(point))
-            distance, sine = dot(position(point) - pixel, normal), cross(normal, gradient) / strength
-            good = max(1 - (sine / WIDEST_SINE) ** 4, 0.0) * min(
-                0.4 + 0.6 * (strength - FAINTEST) / (CLEAR - FAINTEST), 1.0
-            )
-            appeal = good * (1 - (distance / reach) ** 2) * (0.6 + min(strength, 0.1) * 4)
-            if appeal > best:
-                best, offset, quality, contrast = appeal, distance, good, dot(gradient, normal)
+    while hits:
+        point = scene.points[np.uint64(_number_at(scene, start, step, trailing_zeros(hits)) - 1)]
+        hits &= hits - np.uint64(1)
+        gradient, squared = complex(point.gx, point.gy), squared_contrast(point)
+        distance, strength = dot(position(point) - pixel, normal), math.sqrt(squared)
+        askew = cross(normal, gradient) ** 2 / (squared * WIDEST_SINE**2)
+        good = max(1 - askew**2, 0.0) * min(0.4 + (strength - FAINTEST) * (0.6 / (CLEAR - FAINTEST)), 1.0)
+        appeal = good * (1 - (distance / reach) ** 2) * (0.6 + min(strength, 0.1) * 4)
+        if appeal > best:
+            best, offset, quality, contrast = appeal, distance, good, dot(gradient, normal)
     return offset, quality, contrast
 
 
