@@ -12,9 +12,16 @@ from flowvision.vision.solids.poses import difference
 
 # `information` is the inverse of the covariance of a step of `poses.advance`. Lengths are in pixels.
 CANDIDATE = np.dtype(
-    [*ANCHOR, *BOUNDS, *SPAN, ("model", "i8"), ("pose", "f8", (3, 4)), ("information", "f8", (6, 6))]
+    [
+        *ANCHOR,
+        *BOUNDS,
+        *SPAN,
+        ("model", "i8"),
+        ("level", "i8"),
+        ("pose", "f8", (3, 4)),
+        ("information", "f8", (6, 6)),
+    ]
     + [(name, "f8") for name in ("score", "significance", "residual", "tolerance", "merit")]
-    + [("level", "i8"), ("is_polished", "?")]
 )
 # A dash of a visible edge, about its middle and relative to the anchor, and how well the image matches it.
 DASH = np.dtype([("middle", "c8"), ("half", "c8"), ("weight", "f4"), ("match", "f4"), ("edge", "i8")])

@@ -70,28 +70,25 @@ def verify(hypotheses: Proposals, image: Image, index: SolidIndex, *, tile: Tile
             found.append(Fits(own.compress(own["count"] > 0), dashes))
         return Fits.concatenate(found)
 
-    def polished(fits: Fits) -> Fits:
-        fits = fits.where(~_are_outdone(fits, index))
-        for number in np.flatnonzero((fits["significance"] >= WORTH_POLISHING) & ~fits["is_polished"]):
-            row = fits.rows[number : number + 1]
-            level = max(row["level"].item() - 2, 0)
-            _polish(scene(level), level, index.solids[row["model"].item()].wire, row)
-        return fits
-
-    fits = polished(judged(rows))
-    turned = _turned(fits, index)
-    return polished(Fits.concatenate([fits, judged(turned)])) if len(turned) else fits
+    fits = _contenders(judged(rows), index)
+    if len(turned := _turned(fits, index)):
+        fits = _contenders(Fits.concatenate([fits, judged(turned)]), index)
+    for number in np.flatnonzero(fits["significance"] >= WORTH_POLISHING):
+        row = fits.rows[number : number + 1]
+        level = max(row["level"].item() - 2, 0)
+        _polish(scene(level), level, index.solids[row["model"].item()].wire, row)
+    return fits
 
 
-def _are_outdone(fits: Fits, index: SolidIndex) -> Array:
-    """Those that could be neither an object's pose nor an alternative, so that polishing them is wasted."""
+def _contenders(fits: Fits, index: SolidIndex) -> Fits:
+    """Without those that could be neither an object's pose nor an alternative, whatever the thresholds."""
     rows, order = fits.rows, np.argsort(-fits["merit"], kind="stable")
     beaten_by = compete(rows, fits.items, order[fits["significance"][order] >= WORTH_POLISHING])
     is_outdone = (beaten_by != np.arange(len(rows))) & (rows["score"] <= rows["score"][beaten_by] + 0.02)
     is_outdone &= np.minimum(rows["significance"], CERTAIN) <= rows["significance"][beaten_by]
     for rival in np.flatnonzero(is_outdone & (rows["merit"] >= AS_GOOD * rows["merit"][beaten_by])):
         is_outdone[rival] = not differ(rows[rival], rows[beaten_by[rival]], index)
-    return is_outdone
+    return fits.where(~is_outdone)
 
 
 def _turned(fits: Fits, index: SolidIndex) -> Array:
@@ -109,8 +106,7 @@ def _turned(fits: Fits, index: SolidIndex) -> Array:
         turns = np.concatenate([turns, _tilts() @ rotation]) if is_wanting else turns
         if len(turns) and all(differ(row, each, index) for tried in turned for each in tried):
             turned.append(own := np.repeat(row, len(turns)))
-            own["pose"][..., :3], own["is_polished"] = turns, False
-            own["merit"], own["information"] = AS_GOOD * row["merit"], 0
+            own["pose"][..., :3], own["merit"] = turns, AS_GOOD * row["merit"]
     return join_records(turned)
 
 
@@ -201,7 +197,7 @@ def _polish(scene: Scene, level: int, wire: Wireframe, rows: Array) -> None:
         residual = math.sqrt(squares / says)
         limit = min(max(4.5 * residual, 0.5), limit)
     edges.gather_equations(samples, readings, pose, limit, equations)
-    row.residual, row.is_polished = residual * zoom, True
+    row.residual = residual * zoom
     copy_pose(pose, row.pose)
     variance = (max(residual, 0.02) * pose[2, 3] / scene.lens[0]) ** 2 * 8
     for one in range(6):
