@@ -6,6 +6,7 @@ from typing import Annotated
 
 import numpy as np
 
+from flowvision.engine.boxes import Tile
 from flowvision.engine.node import node, param
 from flowvision.engine.patterns import Cells
 from flowvision.engine.tables import ANCHOR, BOUNDS, Table, join_records, pixel_keys
@@ -53,6 +54,7 @@ def find_cues(
     effort: Annotated[
         float, param("How many of the scene's groups are tried; 2 tries twice as many", gt=0, le=100)
     ] = 1.0,
+    tile: Tile,
 ) -> Cues:
     """Form the groups that fix a pose: corners, three edges that meet, ellipses and sides of cylinders.
 
@@ -61,7 +63,9 @@ def find_cues(
     """
     blurred = _cues(_shrunk(coarse_segments), None, effort)
     blurred["points"], blurred["scale"] = blurred["points"] * COARSE, COARSE
-    rows = join_records([_cues(segments, relations, effort), blurred])
+    near = tile.core.grow(SPAN // 2)  # The rest of the margin is for the coarse segments.
+    sharp = _cues(segments.touching(near), None if relations is None else relations.touching(near), effort)
+    rows = join_records([sharp, blurred])
     x, y = rows["points"].real, rows["points"].imag
     rows["ax"], rows["ay"] = np.floor(x[:, 0]), np.floor(y[:, 0])
     rows["left"], rows["top"], rows["right"], rows["bottom"] = np.floor(
