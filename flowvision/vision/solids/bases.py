@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from flowvision.engine.values import Array
+from flowvision.vision.maths.jit import inlined
 
 # A WEDGE is a corner with the far ends of both its edges. An ELBOW and a FORK have three edges at right
 # angles: a stem, with an arm at each of its ends or with both at its start. A RING is a circle, and a BARREL
@@ -39,6 +40,7 @@ class _Corner(NamedTuple):
     other_end: int
 
 
+@inlined
 def key_of(kind: int, is_left_handed: bool) -> int:
     return kind + 2 * is_left_handed
 
@@ -132,7 +134,8 @@ def _straight(ends: Array, corners: list[_Corner]) -> Iterator[tuple[object, ...
                 )
                 for stop in far_stops if is_fork else [partner.place]:
                     sizes = math.dist(stop, origin), second_length, third_length
-                    yield key_of(FORK if is_fork else ELBOW, side < 0), origin, frame, sizes, edges
+                    key = key_of.py_func(FORK if is_fork else ELBOW, side < 0)  # type: ignore[attr-defined]
+                    yield key, origin, frame, sizes, edges
 
 
 def plane_of(axis: Array) -> tuple[Array, Array]:

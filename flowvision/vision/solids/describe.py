@@ -128,10 +128,11 @@ def _look_all_round(wire: Wireframe, lines: Array, rings: Array) -> tuple[Array,
     # Any first few of the probes are spread over the whole outline.
     spread = (np.argsort(np.argsort(np.arange(PROBES) * GOLDEN % 1)) + 0.5) / PROBES
     for view, eye in enumerate(map(tuple, TYPICAL_DISTANCE * view_directions())):
-        on_lines, on_rings = np.split(~hidden(wire, eye, points), [len(lines) * LINE_POINTS])
+        samples, is_hidden = look(wire, eye, 0.04, points)
+        on_lines, on_rings = np.split(~is_hidden, [len(lines) * LINE_POINTS])
         shows[view, : len(lines)] = on_lines.reshape(-1, LINE_POINTS).mean(axis=1) > 0.5
         shows[view, len(lines) :] = on_rings.reshape(-1, RING_POINTS).mean(axis=1) > 0.35
-        if len(samples := look(wire, eye, 0.04)):
+        if len(samples):
             weights = np.cumsum(samples["weight"])
             chosen = samples.take(np.searchsorted(weights, spread * weights[-1]))
             probes[view] = *chosen["point"].T, *chosen["tangent"].T

@@ -22,13 +22,16 @@ SAMPLE = np.dtype(
 MOST_SAMPLES = 6000
 INNER_WEIGHT = 0.5
 SIDESTEP = 0.015
-CELLS = 24
+FEWEST_CELLS, MOST_CELLS = 24, 256  # Each way. A cell should be about as large as a face.
 CLEARANCE = 2e-3  # A face hides only what lies farther behind it than this.
 
 
 @kernel
-def look(wire: Wireframe, eye: Vector, spacing: float) -> Array:
-    """The visible `SAMPLE`s, which lie about `spacing` apart as the eye sees them at the model's centre."""
+def look(wire: Wireframe, eye: Vector, spacing: float, others: Array) -> tuple[Array, Array]:
+    """The visible `SAMPLE`s, which lie about `spacing` apart as the eye sees them at the model's centre.
+
+    Also whether each of the `others` is `hidden`, since a pass over the faces costs more than its points.
+    """
     samples = np.empty(MOST_SAMPLES, SAMPLE)
     while True:
         count = _sample_edges(wire, eye, spacing, samples)
@@ -36,7 +39,7 @@ def look(wire: Wireframe, eye: Vector, spacing: float) -> Array:
             break
         spacing *= 2
     # A second point, just off the edge and far behind it, shows whether the background is there.
-    points, size = np.empty((2 * count, 3)), count
+    points, size = np.empty((2 * count + len(others), 3)), count
     for index in range(count):
         sample = samples[index]
         for axis in range(3):
@@ -45,13 +48,15 @@ def look(wire: Wireframe, eye: Vector, spacing: float) -> Array:
                 sample.point[axis] + SIDESTEP * sample.outward[axis] - eye[axis]
             )
         size += sample.weight == 1
-    is_hidden, kept, size = hidden(wire, eye, points[:size]), 0, count
+    for index in range(len(others)):
+        points[size + index, 0], points[size + index, 1], points[size + index, 2] = vector(others[index])
+    is_hidden, kept, size = hidden(wire, eye, points[: size + len(others)]), 0, count
     for index in range(count):
         samples[kept] = samples[index]
         if samples[kept].weight == 1:
             samples[kept].weight, size = INNER_WEIGHT if is_hidden[size] else 1.0, size + 1
         kept += not is_hidden[index]
-    return samples[:kept]
+    return samples[:kept], is_hidden[size:]
 
 
 @borrowing
@@ -85,15 +90,15 @@ def _sample_edges(wire: Wireframe, eye: Vector, spacing: float, samples: Array) 
 
 @inlined
 def _seen_at(axes: tuple[Vector, Vector, Vector], eye: Vector, point: Vector) -> Vector:
-    """The place in cells, and the nearness, which varies linearly across a face's image."""
+    """The place, from 0 to 1 across the model, and the nearness, which is linear across a face's image."""
     ray = plus(point, eye, -1.0)
     nearness = 1 / inner(ray, axes[2])
-    return inner(ray, axes[0]) * nearness + CELLS / 2, inner(ray, axes[1]) * nearness + CELLS / 2, nearness
+    return inner(ray, axes[0]) * nearness + 0.5, inner(ray, axes[1]) * nearness + 0.5, nearness
 
 
 @inlined
-def _cell(place: float) -> int:
-    return int(min(max(place, 0.0), CELLS - 1))
+def _cell(place: float, side: int) -> int:
+    return int(min(max(place * side, 0.0), side - 1))
 
 
 @kernel
@@ -101,46 +106,55 @@ def hidden(wire: Wireframe, eye: Vector, points: Array) -> Array:
     """Whether a face lies before each point. Points are sorted into cells, and each face visits its own."""
     forward = unit(scaled(eye, -1.0))
     right = unit(outer(forward, (1.0, 0.0, 0.0) if abs(forward[0]) < 0.6 else (0.0, 1.0, 0.0)))
-    zoom = CELLS / 2 * math.sqrt(max(inner(eye, eye) - 1, 0.01))
+    zoom = math.sqrt(max(inner(eye, eye) - 1, 0.01)) / 2
     axes = scaled(right, zoom), scaled(outer(forward, right), zoom), forward
-    corners = np.empty((len(wire.vertices), 3))
+    side = min(max(int(math.sqrt(len(wire.faces)) / 2), FEWEST_CELLS), MOST_CELLS)
+    corners, corner_cells = np.empty((len(wire.vertices), 3)), np.empty((len(wire.vertices), 2), np.uint8)
     for index in range(len(corners)):
-        corners[index, 0], corners[index, 1], corners[index, 2] = _seen_at(
-            axes, eye, vector(wire.vertices[index])
-        )
-    starts, cells = np.zeros(CELLS * CELLS + 2, np.int64), np.empty(len(points), np.int64)
+        x, y, nearness = _seen_at(axes, eye, vector(wire.vertices[index]))
+        corners[index, 0], corners[index, 1], corners[index, 2] = x, y, nearness
+        corner_cells[index, 0], corner_cells[index, 1] = _cell(x, side), _cell(y, side)
+    starts, cells = np.zeros(side * side + 2, np.uint32), np.empty(len(points), np.int64)
     for index in range(len(points)):
         x, y, _ = _seen_at(axes, eye, vector(points[index]))
-        cells[index] = _cell(y) * CELLS + _cell(x)
+        cells[index] = _cell(y, side) * side + _cell(x, side)
         starts[cells[index] + 2] += 1
     for cell in range(1, len(starts)):
         starts[cell] += starts[cell - 1]
-    places = np.empty((3, len(points)))
+    places, slots = np.empty((3, len(points))), np.empty(len(points), np.int64)
     for index in range(len(points)):
-        slot = cells[index] = starts[cells[index] + 1]
+        slot = slots[index] = starts[cells[index] + 1]
+        starts[cells[index] + 1] += 1
         x, y, nearness = _seen_at(axes, eye, vector(points[index]))
-        starts[_cell(y) * CELLS + _cell(x) + 1] += 1
         places[0, slot], places[1, slot], places[2, slot] = x, y, 1 / (1 / nearness - CLEARANCE)
     is_covered, is_hidden = np.zeros(len(points), np.bool_), np.empty(len(points), np.bool_)
-    _cover(corners, wire.faces, starts, places, is_covered)
+    _cover(wire.faces, corners, corner_cells, side, starts, places, is_covered)
     for index in range(len(points)):
-        is_hidden[index] = is_covered[cells[index]]
+        is_hidden[index] = is_covered[slots[index]]
     return is_hidden
 
 
 @borrowing
-def _cover(corners: Array, faces: Array, starts: Array, places: Array, is_covered: Array) -> None:
+def _cover(
+    faces: Array, corners: Array, cells: Array, side: int, starts: Array, places: Array, is_covered: Array
+) -> None:
     for face in faces:
-        a, b, c = vector(corners[face[0]]), vector(corners[face[1]]), vector(corners[face[2]])
-        ab, ac = plus(b, a, -1.0), plus(c, a, -1.0)
-        area = ab[0] * ac[1] - ab[1] * ac[0]
-        if abs(area) < 1e-9:
-            continue
-        scale = 1 / area
-        left, right = _cell(min(a[0], b[0], c[0])), _cell(max(a[0], b[0], c[0]))
-        for row in range(_cell(min(a[1], b[1], c[1])), _cell(max(a[1], b[1], c[1])) + 1):
-            first, end = np.uint64(starts[row * CELLS + left]), np.uint64(starts[row * CELLS + right + 1])
-            for slot in range(first, end):
+        one, two, three = np.uint32(face[0]), np.uint32(face[1]), np.uint32(face[2])
+        xs, ys = (
+            (cells[one, 0], cells[two, 0], cells[three, 0]),
+            (cells[one, 1], cells[two, 1], cells[three, 1]),
+        )
+        for row in range(min(ys), max(ys) + 1):
+            first, end = starts[np.uint32(row * side + min(xs))], starts[np.uint32(row * side + max(xs) + 1)]
+            if first == end:
+                continue
+            a = vector(corners[one])
+            ab, ac = plus(vector(corners[two]), a, -1.0), plus(vector(corners[three]), a, -1.0)
+            area = ab[0] * ac[1] - ab[1] * ac[0]
+            if abs(area) < 1e-12:
+                break
+            scale = 1 / area
+            for slot in range(np.uint64(first), np.uint64(end)):
                 x, y = places[0, slot] - a[0], places[1, slot] - a[1]
                 to_b, to_c = (x * ac[1] - y * ac[0]) * scale, (y * ab[0] - x * ab[1]) * scale
                 is_inside = (to_b >= -1e-9) & (to_c >= -1e-9) & (to_b + to_c <= 1 + 1e-9)

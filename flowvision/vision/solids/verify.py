@@ -135,7 +135,7 @@ def _verify_all(
 
 @kernel
 def _survey(scene: Scene, wire: Wireframe, pose: Array, spacing: float) -> tuple[Array, Array]:
-    samples = look(wire, eye_of(pose), spacing * pose[2, 3] / scene.lens[0])
+    samples, _ = look(wire, eye_of(pose), spacing * pose[2, 3] / scene.lens[0], np.empty((0, 3)))
     readings = np.zeros(len(samples), READING)
     edges.predict(scene, samples, pose, readings)
     edges.count_company(readings, spacing)

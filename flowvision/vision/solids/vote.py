@@ -20,7 +20,7 @@ from flowvision.vision.maths.viewpoint import column, inner, outer, set_column, 
 from flowvision.vision.solids import alignment
 from flowvision.vision.solids.alignment import Frame, Sighting
 from flowvision.vision.solids.ballots import file_strokes
-from flowvision.vision.solids.bases import BARREL, ELBOW, FORK
+from flowvision.vision.solids.bases import BARREL, ELBOW, FORK, key_of
 from flowvision.vision.solids.contest import (
     KEPT,
     PROPOSAL,
@@ -153,7 +153,7 @@ def _match_square(kind: int, sighting: Sighting, contest: Contest) -> None:
     for sign in (1.0, -1.0):
         frame, lengths = alignment.square_frame(sighting, kind == FORK, sign)
         if lengths[0] > 0:
-            key = kind + 2 * (inner(outer(frame[0], frame[1]), frame[2]) < 0)
+            key = key_of(kind, inner(outer(frame[0], frame[1]), frame[2]) < 0)
             for basis in contest.views.bases[_filed_under(contest, key)]:
                 distance = basis.sizes[0] / lengths[0]
                 if max(lengths[1] / basis.sizes[1], lengths[2] / basis.sizes[2]) * distance < LONGEST:
