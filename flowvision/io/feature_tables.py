@@ -38,8 +38,8 @@ def with_roles(table: Mapping[Any, Any]) -> dict[str, Array]:
     return {name: column for name, column in columns.items() if name and not name.startswith("Unnamed: ")}
 
 
-def parse_table(content: bytes) -> dict[str, Array]:
-    """Columns by name. Those that mostly hold numbers become numbers, with NaN in their gaps."""
+def parse_table(content: bytes, texts: tuple[str, ...] = ()) -> dict[str, Array]:
+    """Columns by name. Those that mostly hold numbers become numbers, with NaN in their gaps; not `texts`."""
     if content.startswith(b"PAR1"):
         from pyarrow import parquet
 
@@ -50,7 +50,7 @@ def parse_table(content: bytes) -> dict[str, Array]:
     names, body = _header_and_body(split_rows(lines, delimiter))
     columns = {}
     for place, name in enumerate(names):
-        is_text = any(name.lower() in each for each in ROLES.values())
+        is_text = any(name.lower() in each for each in (texts, *ROLES.values()))
         columns[name] = _column(name, column_at(body, place), delimiter, is_text)
     return with_roles(columns)
 

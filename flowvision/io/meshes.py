@@ -29,6 +29,8 @@ def parse_mesh(content: bytes, suffix: str) -> tuple[Array, Array]:
     content = content.removeprefix(codecs.BOM_UTF8)
     if header := ply.HEADER.match(content):
         return ply.parse_binary_ply(content, header)
+    if not _is_binary_stl(content):
+        content = content.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     scene = trimesh.load_scene(io.BytesIO(content), suffix[1:], process=False, skip_materials=True)
     parts = [part for part in scene.geometry.values() if isinstance(part, trimesh.Trimesh)]
     firsts = np.cumsum([0, *(len(part.vertices) for part in parts)])
@@ -37,6 +39,11 @@ def parse_mesh(content: bytes, suffix: str) -> tuple[Array, Array]:
         np.concatenate([np.empty((0, 3)), *(part.vertices for part in parts)]),
         np.concatenate([np.empty((0, 3), int), *faces]),
     )
+
+
+def _is_binary_stl(content: bytes) -> bool:
+    """Its header may say anything, but it counts its triangles."""
+    return len(content) == 84 + 50 * int.from_bytes(content[80:84], "little")
 
 
 def read_mesh(path: str | os.PathLike[str]) -> tuple[Array, Array]:

@@ -42,10 +42,10 @@ def mark_poses(marks: Marks, columns: Any, arms: Any, names: Any = None) -> None
     places = places_of(columns)
     marks.lines(places, places + arms * np.exp(-1j * np.radians(columns["angle"])), ORANGE)
     if names is not None:
-        _caption(marks, places, names, columns["score"])
+        caption(marks, places, names, columns["score"])
 
 
-def _caption(marks: Marks, places: Array, names: Array, scores: Array) -> None:
+def caption(marks: Marks, places: Array, names: Array, scores: Array) -> None:
     pairs = zip(names[:MOST_LABELS].tolist(), scores.tolist(), strict=False)
     marks.texts(places[:MOST_LABELS], [f"{name} {score:.2f}" for name, score in pairs], lift=12)
 
@@ -78,7 +78,7 @@ def mark_columns(marks: Marks, columns: Mapping[str, Array]) -> None:
         radius = 1 if len(numbers) > MANY_DOTS else 2.5
         marks.dots(places_of(columns), GREEN if colours is None else colours, radius)
         if "model" in columns and "score" in numeric:
-            _caption(marks, places_of(columns), columns["model"], columns["score"])
+            caption(marks, places_of(columns), columns["model"], columns["score"])
     elif {"value", "count"} <= numeric and columns.keys() <= {"image", "value", "count"}:
         _mark_counts(marks, columns["value"], columns["count"])
 

@@ -6,10 +6,11 @@ import numpy as np
 
 from flowvision.engine.tables import records
 from flowvision.engine.values import Array
+from flowvision.views.columns import caption
 from flowvision.views.declared import explains, marks_of
 from flowvision.views.inspection import Inspection
 from flowvision.views.marks import GREEN, UNCONFIRMED, Marks, places_of
-from flowvision.vision.solids.fits import Fits, compete
+from flowvision.vision.solids.fits import Fits
 from flowvision.vision.solids.results import CONFIRMED, Poses, VisibleEdges
 from flowvision.vision.solids.select import passing, select_poses
 
@@ -28,8 +29,7 @@ def _mark_fits(fits: Fits, marks: Marks) -> None:
     colours = np.where(dashes["match"] > CONFIRMED, GREEN, UNCONFIRMED)
     marks.lines(middles - dashes["half"], middles + dashes["half"], colours, rows=rows)
     if isinstance(fits, Poses):
-        captions = [f"{name} {score:.2f}" for name, score in zip(fits["label"], fits["score"], strict=True)]
-        marks.texts(places_of(fits), captions, lift=12)
+        caption(marks, places_of(fits), fits["label"], fits["score"])
 
 
 # Its rows, as users see them, are pieces of edges.
@@ -41,7 +41,7 @@ def _explain_selection(selection: Inspection) -> Rejected:
     candidates, limits = selection["candidates"], (selection["min_score"], selection["min_significance"])
     passes = passing(candidates, *limits)
     order = np.lexsort((-np.where(passes, candidates["merit"], candidates["significance"]), ~passes))
-    beaten_by = compete(candidates.rows, candidates.items, order)
+    beaten_by = candidates.beaten_by(order)
     best = candidates.where(~passes & (beaten_by == np.arange(len(candidates))))
     best = best.take(np.argsort(-best["significance"], kind="stable")[:SHOWN]).compact()
     reasons = [

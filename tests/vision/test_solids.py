@@ -217,6 +217,39 @@ def test_refinement_from_a_rough_pose(cluttered):
             refine.run(images=cluttered, **({"start": bad} if bad else {}))
 
 
+def test_starts_are_read_as_spreadsheets_save_them(tmp_path):
+    (tmp_path / "start.csv").write_text("Model;rx;ry;rz;tx;ty;tz\r\n007;0,5;0;0;1;2;300,5\r\n", "utf-16")
+    graph = fv.load("refine3d").bind(start=tmp_path / "start.csv")
+    assert graph.blueprint.steps["votes"].values["start"] == (("007", 0.5, 0, 0, 1, 2, 300.5),)
+    with pytest.raises(fv.FlowvisionError, match="absent"):
+        graph.bind(start=tmp_path / "absent.csv")
+
+
+def test_a_block_is_less_significant_among_lines_that_run_its_way(find):
+    turned = {"box": pose([-35, 0, 0], [0, 0, 400])}
+    alone = picture(["box"], poses=turned)
+    top, bottom = np.flatnonzero((alone > 70).any(axis=1))[[0, -1]]
+    left, right = np.flatnonzero((alone > 70).any(axis=0))[[0, -1]]
+    wall = alone.copy()
+    for offset in range(10, 60, 7):
+        wall[top - offset - 3 : top - offset] = wall[bottom + offset : bottom + offset + 3] = 150
+    wall[:, : left - 20] = wall[:, right + 20 :] = 45
+    apart, among = (find.run(images=image, min_significance=0)["poses"] for image in (alone, wall))
+    assert among["significance"].max() < apart["significance"].max() - 2
+
+
+def test_the_models_command_describes_meshes(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    trimesh.Trimesh(*BOX).export("box.stl")
+    trimesh.creation.icosphere(2).export("ball.obj")
+    for paths in "box.stl ball.obj", ".":
+        result = CliRunner().invoke(main, f"models {paths} --out ../{tmp_path.name}-shown")
+        assert result.exit_code == 1
+        assert "nothing fixes its pose" in result.output
+        assert "70 x 45 x 28 4 12" in " ".join(result.output.split())
+    assert np.array(Image.open(f"../{tmp_path.name}-shown/outlines/box.png"))[:640].any()
+
+
 def test_the_camera_is_needed_and_must_suit_the_image(cluttered):
     with pytest.raises(fv.FlowvisionError, match="camera"):
         fv.load("find3d").run(images=cluttered, models=MODELS)

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numba
 import numpy as np
 
+from flowvision.engine.boxes import Box
 from flowvision.engine.tables import Table
 from flowvision.engine.values import Array
 from flowvision.vision.maths.jit import borrowing, inlined, kernel, on_stack, trailing_zeros
@@ -15,7 +16,9 @@ from flowvision.vision.maths.lens import places_of
 from flowvision.vision.solids.describe import PROBES
 
 FINEST, LEVELS = 2.83, 16  # The side of a cell in pixels, which grows by the root of 2 with each level.
+SIDES = FINEST * math.sqrt(2) ** np.arange(LEVELS)
 CELLS_PER_RADIUS = 14
+WIDEST = 50  # Cells across a model, with room for perspective.
 REACH = 1.25  # Cells.
 DIRECTIONS = 16
 SPREAD = math.radians(9)
@@ -24,7 +27,7 @@ AROUND = 7  # Cells each way, within which strokes of one direction make each ot
 FULL_VOTE = 15
 _CHANCES = np.arange(256).clip(1, (2 * AROUND + 1) ** 2) / (2 * AROUND + 1) ** 2
 WORTH = np.round(FULL_VOTE * np.clip(np.log(_CHANCES) / math.log(0.33), 0, 1)).astype(np.uint64)
-VOTER = np.dtype([("middle", "c16"), ("way", "c16"), ("half", "f8"), ("worth", "f8")])
+VOTER = np.dtype([("middle", "c16"), ("way", "c16"), ("half", "f8"), ("worth", "f8"), ("remoteness", "f8")])
 
 
 class Ballots(NamedTuple):
@@ -43,7 +46,8 @@ class Ballots(NamedTuple):
     members: Array
 
 
-def file_strokes(strokes: Table, lens: Array, focal: float) -> Ballots:
+def file_strokes(strokes: Table, lens: Array, focal: float, core: Box) -> Ballots:
+    """The poses to be polled touch the `core`, so strokes far from it are filed only for large ones."""
     focal /= strokes["scale"][0]
     ends, worths = (
         places_of(lens, strokes["points"][:, :2].flatten()).reshape(-1, 2) * focal,
@@ -54,8 +58,10 @@ def file_strokes(strokes: Table, lens: Array, focal: float) -> Ballots:
     voters["middle"], voters["worth"] = ends.mean(axis=1) - origin, worths
     voters["half"] = np.maximum(abs(ends[:, 1] - ends[:, 0]) / 2, 1e-9)
     voters["way"] = (ends[:, 1] - ends[:, 0]) / (2 * voters["half"])
-    sides = FINEST * math.sqrt(2) ** np.arange(LEVELS)
-    columns, rows = ((np.ptp(axis) + 32) // sides + 1 for axis in (ends.real, ends.imag))
+    left, top, right, bottom = strokes.bounds()
+    gaps = np.max([core.left - right, left - core.right, core.top - bottom, top - core.bottom], axis=0)
+    voters["remoteness"] = gaps / strokes["scale"]
+    columns, rows = ((np.ptp(axis) + 32) // SIDES + 1 for axis in (ends.real, ends.imag))
     # Each level ends in an empty cell, for all that lies outside.
     firsts = np.cumsum([0, *(columns * rows + 1)]).astype(np.int64)
     grids = np.stack([firsts[:-1], columns, rows], axis=1).astype(np.int64)
@@ -81,10 +87,13 @@ def _file(voters: Array, grids: Array, directions: Array, starts: Array) -> Arra
             voter, bits = voters[number], np.uint64(0)
             for way in (voter.way * spread, voter.way, voter.way * spread.conjugate()):
                 bits |= np.uint64(1) << np.uint64(4 * _direction(np.float32(way.real), np.float32(way.imag)))
-            is_steep, side = abs(voter.way.imag) > abs(voter.way.real), FINEST
+            is_steep = abs(voter.way.imag) > abs(voter.way.real)
             for level in range(LEVELS):
+                side = SIDES[level]
                 if voter.worth < 1.5 * side + 2:
                     break
+                if voter.remoteness > WIDEST * side:
+                    continue
                 # Cells are walked along the stroke's main axis, u, and across it, v.
                 middle, way, half = voter.middle * (1 / side), voter.way, voter.half / side + 0.5
                 first, along, across, step, stride = (
@@ -108,7 +117,6 @@ def _file(voters: Array, grids: Array, directions: Array, starts: Array) -> Arra
                         else:
                             starts[cell + 2] += 1
                             directions[cell] |= bits
-                side *= math.sqrt(2)
         if not is_filling:
             for cell in range(len(directions)):
                 starts[cell + 2] += starts[cell + 1]

@@ -36,6 +36,14 @@ class Fits(Table):
     def columns(self, rows_before: int = 0) -> dict[str, Array]:
         return {name: self[name] for name in ("model", "score", "significance", "residual")}
 
+    def beaten_by(self, order: Array) -> Array:
+        """For each pose, the standing one that claims the most of its support; itself, if it stands.
+
+        Those in `order` compete, the first first.
+        """
+        assert self.items is not None
+        return _compete(self.rows, self.items, order)
+
     def dashes(self) -> tuple[Array, Array, Array]:
         """All `DASH`es in the order of the rows, the row of each, and its middle in the image."""
         dashes, rows = self.compact().items, np.repeat(np.arange(len(self)), self["count"])
@@ -52,8 +60,7 @@ def differ(one: np.void, other: np.void, index: SolidIndex) -> bool:
 
 
 @kernel
-def compete(rows: Array, dashes: Array, order: Array) -> Array:
-    """For each pose, the standing one that claims the most of its support; itself, if it stands."""
+def _compete(rows: Array, dashes: Array, order: Array) -> Array:
     beaten_by, standing, count = np.arange(len(rows)), np.empty(len(rows), np.int64), 0
     for number in order:
         own = rows[number]

@@ -43,15 +43,10 @@ LARGE = 250  # Pixels, for a model's radius.
 
 
 def _as_rows(given: Any) -> list[Any]:
-    if isinstance(given, str | os.PathLike) and str(given).lower().endswith(".csv"):
-        from pyarrow import csv
+    if isinstance(given, str | os.PathLike) and str(given).lower().endswith((".csv", ".tsv", ".parquet")):
+        from flowvision.io.poses import read_poses
 
-        try:
-            given = csv.read_csv(
-                given, convert_options=csv.ConvertOptions(column_types={"model": "string"})
-            ).to_pydict()
-        except OSError as error:
-            raise ValueError(str(error)) from None
+        given = read_poses(given)
     if hasattr(given, "keys"):
         if missing := [axis for axis in POSE_NAMES if axis not in given]:
             raise ValueError(f"the table of poses has no column '{missing[0]}'")
@@ -89,7 +84,9 @@ def refine_poses(
 
     found = [np.empty(0, PROPOSAL)]
     voters = {scale: features.voters(scale) for scale in (1, COARSE)}
-    ballots = functools.cache(lambda scale: file_strokes(voters[scale], index.lens, index.camera.focal))
+    ballots = functools.cache(
+        lambda scale: file_strokes(voters[scale], index.lens, index.camera.focal, tile.core)
+    )
     for name, *motion in start:
         if name not in index.names and (name or len(index.names) > 1):
             raise InputError(unknown("model", name, index.names) if name else "name each start's model")

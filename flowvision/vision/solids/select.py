@@ -9,7 +9,7 @@ import numpy as np
 from flowvision.engine.node import node, param
 from flowvision.engine.patterns import Cells
 from flowvision.engine.values import Array
-from flowvision.vision.solids.fits import AS_GOOD, Fits, compete, differ
+from flowvision.vision.solids.fits import AS_GOOD, Fits, differ
 from flowvision.vision.solids.index import SolidIndex
 from flowvision.vision.solids.results import Poses, VisibleEdges, poses_of
 
@@ -34,10 +34,9 @@ def select_poses(
     listed among the `alternatives`, and makes the winner `ambiguous`.
     """
     candidates = candidates.where(passing(candidates, min_score, min_significance))
-    assert candidates.items is not None
     rows, merits = candidates.rows, candidates["merit"]
     order = np.argsort(-merits, kind="stable")
-    beaten_by = compete(rows, candidates.items, order)
+    beaten_by = candidates.beaten_by(order)
     stands = beaten_by == np.arange(len(rows))
     others: list[int] = []
     for rival in order[(~stands & (merits >= AS_GOOD * merits[beaten_by]))[order]]:

@@ -19,7 +19,7 @@ from flowvision.vision.maths.significance import significance
 from flowvision.vision.pixels.pyramid import grey_levels, pyramid
 from flowvision.vision.solids import readings as edges
 from flowvision.vision.solids.contest import ACROSS, Proposals
-from flowvision.vision.solids.fits import AS_GOOD, CANDIDATE, DASH, Fits, compete, differ
+from flowvision.vision.solids.fits import AS_GOOD, CANDIDATE, DASH, Fits, differ
 from flowvision.vision.solids.index import SolidIndex
 from flowvision.vision.solids.judgement import credible_evidence, judge, match_of
 from flowvision.vision.solids.lattice import lattice_discount
@@ -83,7 +83,7 @@ def verify(hypotheses: Proposals, image: Image, index: SolidIndex, *, tile: Tile
 def _contenders(fits: Fits, index: SolidIndex) -> Fits:
     """Without those that could be neither an object's pose nor an alternative, whatever the thresholds."""
     rows, order = fits.rows, np.argsort(-fits["merit"], kind="stable")
-    beaten_by = compete(rows, fits.items, order[fits["significance"][order] >= WORTH_POLISHING])
+    beaten_by = fits.beaten_by(order[fits["significance"][order] >= WORTH_POLISHING])
     is_outdone = (beaten_by != np.arange(len(rows))) & (rows["score"] <= rows["score"][beaten_by] + 0.02)
     is_outdone &= np.minimum(rows["significance"], CERTAIN) <= rows["significance"][beaten_by]
     for rival in np.flatnonzero(is_outdone & (rows["merit"] >= AS_GOOD * rows["merit"][beaten_by])):
@@ -99,7 +99,7 @@ def _turned(fits: Fits, index: SolidIndex) -> Array:
     """
     fits = fits.where(fits["significance"] >= 0)
     order, turned = np.argsort(-fits["merit"], kind="stable"), [fits.rows[:0]]
-    beaten_by = compete(fits.rows, fits.items, order)
+    beaten_by = fits.beaten_by(order)
     for number, row in zip(order, fits.rows.take(order), strict=True):
         rotation, is_wanting = row["pose"][:, :3], beaten_by[number] == number and row["score"] < COMPLETE
         turns = rotation @ index.solids[row["model"]].near_symmetries

@@ -19,7 +19,7 @@ from flowvision.vision.maths.lens import places_of
 from flowvision.vision.maths.viewpoint import column, inner, outer, set_column, vector
 from flowvision.vision.solids import alignment
 from flowvision.vision.solids.alignment import Frame, Sighting
-from flowvision.vision.solids.ballots import file_strokes
+from flowvision.vision.solids.ballots import Ballots, file_strokes
 from flowvision.vision.solids.bases import BARREL, ELBOW, FORK, key_of
 from flowvision.vision.solids.contest import (
     KEPT,
@@ -61,14 +61,15 @@ def hash_vote(features: Cues, index: SolidIndex, *, min_support: MinSupport = 0.
         near = tile.core.grow(int(2 * min(radii[1], index.widest_radius)) + CELL)
         own, voters = bases.where(bases["scale"] == scale), features.voters(scale).touching(near)
         if len(own) and len(voters):
-            found += _propose(own, voters, index, radii, min_support)
+            ballots = file_strokes(voters, index.lens, index.camera.focal, tile.core)
+            found += _propose(own, ballots, index, radii, min_support)
     return Proposals(join_records(found))
 
 
 def _propose(
-    bases: Cues, voters: Cues, index: SolidIndex, radii: tuple[float, float], least: float
+    bases: Cues, ballots: Ballots, index: SolidIndex, radii: tuple[float, float], least: float
 ) -> Iterator[Array]:
-    ballots, side = file_strokes(voters, index.lens, index.camera.focal), CELL * bases["scale"]
+    side = CELL * bases["scale"]
     cells = pixel_keys(bases["ax"] // side, bases["ay"] // side)
     order = np.lexsort((-bases["worth"], cells))
     starts = np.append(np.unique(cells[order], return_index=True)[1], len(order))

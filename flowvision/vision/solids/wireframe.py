@@ -165,7 +165,7 @@ def straight_lines(wire: Wireframe) -> Array:
         if np.linalg.norm(np.cross(points - start, end - start), axis=1).max() < 0.01 * np.ptp(along) ** 2:
             lines.append((start, end))
     found = np.array(lines, LINE)
-    return found[np.argsort(-np.linalg.norm(found["end"] - found["start"], axis=1), kind="stable")]
+    return found.take(np.argsort(-np.linalg.norm(found["end"] - found["start"], axis=1), kind="stable"))
 
 
 def circles(wire: Wireframe) -> Array:
@@ -185,7 +185,7 @@ def circles(wire: Wireframe) -> Array:
         else:
             found.append(arc)
     rows = np.array([circle for circle in found if circle["sweep"] >= LEAST_SWEEP], CIRCLE)
-    return rows[np.argsort(-rows["radius"] * rows["sweep"], kind="stable")]
+    return rows.take(np.argsort(-rows["radius"] * rows["sweep"], kind="stable"))
 
 
 def _even_runs(path: Array) -> list[Array]:
