@@ -10,7 +10,7 @@ from flowvision.engine.node import node, param
 from flowvision.engine.values import Array
 from flowvision.vision.inference.drawings.drawing import Drawing
 from flowvision.vision.inference.drawings.meetings import inset, meet
-from flowvision.vision.inference.drawings.repair import bridge, links_along, tidy, uncross
+from flowvision.vision.inference.drawings.repair import bridge, links_along, prolong, tidy, uncross
 from flowvision.vision.inference.drawings.slack import Slack
 from flowvision.vision.inference.drawings.strays import absorb_strays
 from flowvision.vision.inference.drawings.strokes import centre_lines
@@ -38,13 +38,16 @@ def find_junctions(
     """
     blur, edges = max(sigma, 1.0), as_complex(segments.ends)
     is_noise = _is_noise(edges, segments.rows["strength"])
-    edges = edges[~is_noise]
+    # A traced line has no strength, and its direction says nothing of its sides.
+    edges, shaded = edges[~is_noise], edges[~is_noise & (segments.rows["strength"] > 0)]
     pieces, width, roughness = centre_lines(edges, blur, stroke)
     slack = Slack.of(blur, width, roughness)
     lines = absorb_strays(join_collinear(pieces, slack.gap, slack.straightness), slack)
     points, stops = meet(lines[abs(lines[:, 1] - lines[:, 0]) >= slack.shortest], slack, segments.frame)
     links = links_along(stops)
     points, links = uncross(points, bridge(points, links, slack))
+    is_cut = inset(points, segments.frame) < slack.gap
+    points, links = uncross(points, prolong(points, tidy(points, links, is_cut, slack), is_cut, slack))
     is_cut = inset(points, segments.frame) < slack.gap
     links = tidy(points, links, is_cut, slack)
 
@@ -53,7 +56,7 @@ def find_junctions(
     numbers = {point: number for number, point in enumerate(used.tolist())}
     pairs = np.array(sorted(sorted(numbers[point] for point in link) for link in links), int).reshape(-1, 2)
     is_end = np.bincount(pairs.ravel(), minlength=len(used)) == 1
-    brighter = np.zeros(len(pairs), int) if width else _brighter_sides(points[used][pairs], edges, slack)
+    brighter = np.zeros(len(pairs), int) if width else _brighter_sides(points[used][pairs], shaded, slack)
     is_whole = segments.total <= segments.limit or bool(is_noise[-1])
     return Drawing(points[used], pairs, slack.precision, is_cut[used] & is_end, brighter, is_whole)
 
@@ -68,8 +71,9 @@ def _is_noise(edges: Array, strengths: Array) -> Array:
 
 def _brighter_sides(lines: Array, edges: Array, slack: Slack) -> Array:
     """The edges that lie along each line vote with their lengths."""
-    chords = lines[:, 1:] - lines[:, :1]
-    seen = (edges[None] - lines[:, None, :1]) * np.sign(chords).conjugate()[..., None]
-    covered = np.diff(np.clip(seen.real, 0, abs(chords)[..., None]))[..., 0]
-    votes = (covered * (abs(seen.imag).max(axis=2) < 2 * slack.aside)).sum(axis=1) / abs(chords[:, 0])
+    lengths, turns = abs(np.diff(lines)), np.sign(np.diff(lines)).conjugate()
+    first, last = ((edges[:, end] - lines[:, :1]) * turns for end in (0, 1))
+    covered = last.real.clip(0, lengths) - first.real.clip(0, lengths)
+    is_along = np.maximum(abs(first.imag), abs(last.imag)) < 2 * slack.aside
+    votes = (covered * is_along).sum(axis=1) / lengths[:, 0]
     return np.array(np.sign(votes) * (abs(votes) > 0.4), int)
