@@ -50,6 +50,8 @@ def _as_rows(given: Any) -> list[Any]:
     if hasattr(given, "keys"):
         if missing := [axis for axis in POSE_NAMES if axis not in given]:
             raise ValueError(f"the table of poses has no column '{missing[0]}'")
+        if gappy := [axis for axis in POSE_NAMES if np.isnan(np.asarray(given[axis], float)).any()]:
+            raise ValueError(f"the column '{gappy[0]}' of the table of poses has a cell without a number")
         columns = [np.ravel(given[name]).tolist() for name in ("model", *POSE_NAMES) if name in given]
         given = list(zip(*columns, strict=True))
     elif not hasattr(given, "__len__") or isinstance(given, str):
