@@ -64,7 +64,7 @@ def _add(
         row.points[index] = points[index]
     for index in range(3):
         row.strokes[index] = strokes[index]
-    return int(worth > -np.inf and length(points[1] - points[0]) > 8)
+    return int(worth > -np.inf and length(points[1] - points[0]) > 6)
 
 
 @borrowing
@@ -118,7 +118,7 @@ def _form_barrels(strokes: Array, boxes: BoxIndex, near: Array, rows: Array) -> 
     count = 0
     for number in range(len(strokes)):
         one, first = strokes[number], count
-        if one.covered < 14:
+        if one.covered < 9:
             continue
         reach = min(7 * one.length, WIDEST_BARREL)
         x, y = int(reach * abs(one.way.imag)), int(reach * abs(one.way.real))
