@@ -31,8 +31,11 @@ from flowvision.vision.solids.viewsphere import view_from
 PROPOSAL = np.dtype(
     [*ANCHOR, *BOUNDS, ("model", "i8"), ("pose", "f8", (3, 4)), ("votes", "f8"), ("support", "f8")]
 )
-FITTED, SHAKEN, KEPT = 80, 2, 14
-DOUBTFUL, MOST_DOUBTFUL = 0.42, 6  # Of poses with fewer votes than this, only so many are kept.
+FITTED, KEPT = 80, 14
+# A model with more groups than this fits more accidents, so up to so many times as many poses are kept.
+FEW_GROUPS, MOST_ROOM = 200, 1.5
+KEPT_PER_SHAKEN = 5
+DOUBTFUL, RESERVED = 0.42, 8  # Poses with fewer votes than this cannot take so many of the places.
 KEPT_PER_PLACE = 6  # Else the many near fits of one object would crowd out its neighbours.
 # A turn out of the image changes a view least, so a fit may stop at the wrong one. The best are tried again.
 ACROSS = np.array([(math.cos(turn), math.sin(turn), 0) for turn in np.arange(6) * math.pi / 3])
@@ -64,13 +67,20 @@ class Contest(NamedTuple):
     symmetries: Array
     axis: Vector
     least_support: float
+    most_kept: int
     best: Array
     pose: Array
     equations: Array
 
 
 def contest_for(solid: Solid, limits: Limits, ballots: Ballots, least_support: float) -> Contest:
-    room = np.zeros(FITTED + 1, PROPOSAL), np.empty((3, 4)), np.zeros((6, 7))
+    times = min(max(len(solid.views.bases) / FEW_GROUPS, 1), MOST_ROOM)
+    room = (
+        round(KEPT * times),
+        np.zeros(FITTED + 1, PROPOSAL),
+        np.empty((3, 4)),
+        np.zeros((6, 7)),
+    )
     return Contest(ballots, solid.views, limits, solid.symmetries, tuple(solid.axis), least_support, *room)
 
 
@@ -119,9 +129,9 @@ def settle(contest: Contest, turns: Array, found: Array, known: int) -> int:
 
     The best are put after the `known` poses of earlier cells. Returns how many are then `found`.
     """
-    best, kept, count = contest.best, found[known : known + KEPT], 0
+    best, kept, count = contest.best, found[known : known + contest.most_kept], 0
     for row in best[:-1]:
-        if row.votes and WORTH_FITTING * _best_around(row.pose, found[: known + KEPT]) < row.votes:
+        if row.votes and WORTH_FITTING * _best_around(row.pose, found[: known + len(kept)]) < row.votes:
             _fit(contest, row, kept)
     best[0] = kept[0]
     for turn in turns[: len(turns) * _is_promising(contest, best[0], found[:known])]:
@@ -129,7 +139,7 @@ def settle(contest: Contest, turns: Array, found: Array, known: int) -> int:
         for index in range(3):
             set_column(best[1].pose, index, rotated(best[0].pose, column(turn, index)))
         _fit(contest, best[1], kept)
-    for rank in range(SHAKEN):
+    for rank in range(len(kept) // KEPT_PER_SHAKEN):
         best[0] = kept[rank]
         for shake in SHAKES[: len(SHAKES) * _is_promising(contest, best[0], found[:known])]:
             best[1] = best[0]
@@ -138,7 +148,7 @@ def settle(contest: Contest, turns: Array, found: Array, known: int) -> int:
     for row in best:
         row.votes = row.support = 0.0
     for row in kept:
-        is_doubtful = count >= MOST_DOUBTFUL and row.votes < DOUBTFUL
+        is_doubtful = count >= len(kept) - RESERVED and row.votes < DOUBTFUL
         if not is_doubtful and row.votes > WORTH_KEEPING * _best_around(row.pose, found[: known + count]):
             kept[count], count = row, count + 1
     for row in kept[count:]:

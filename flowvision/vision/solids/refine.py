@@ -20,7 +20,6 @@ from flowvision.vision.maths.jit import kernel
 from flowvision.vision.maths.viewpoint import column, plus, take_step, vector
 from flowvision.vision.solids.ballots import file_strokes
 from flowvision.vision.solids.contest import (
-    KEPT,
     PROPOSAL,
     Contest,
     Proposals,
@@ -115,5 +114,5 @@ def _search_around(start: Array, contest: Contest) -> Array:
         copy_pose(start, contest.pose)
         take_step(contest.pose, vector(step), plus((step[3], step[4], 0.0), column(start, 3), step[5]))
         poll(contest, view_from(eye_of(contest.pose)))
-    found = np.zeros(KEPT, PROPOSAL)
+    found = np.zeros(contest.most_kept, PROPOSAL)
     return found[: settle(contest, np.empty((0, 3, 3)), found, 0)]

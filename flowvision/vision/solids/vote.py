@@ -22,7 +22,6 @@ from flowvision.vision.solids.alignment import Frame, Sighting
 from flowvision.vision.solids.ballots import Ballots, file_strokes
 from flowvision.vision.solids.bases import BARREL, ELBOW, FORK, key_of
 from flowvision.vision.solids.contest import (
-    KEPT,
     PROPOSAL,
     SLACK,
     Contest,
@@ -90,7 +89,7 @@ def _propose(
 
 @kernel
 def _search(cues: Array, places: Array, starts: Array, contest: Contest, near_symmetries: Array) -> Array:
-    found, count, anchor = np.zeros(len(starts) * KEPT, PROPOSAL), 0, contest.best[-1]
+    found, count, anchor = np.zeros(len(starts) * contest.most_kept, PROPOSAL), 0, contest.best[-1]
     for cell in range(len(starts) - 1):
         for number in range(starts[cell], starts[cell + 1]):
             kind, sighting = cues[number].kind, alignment.sighting_of(places[number])
