@@ -48,6 +48,7 @@ SUITES = {
     "point-flaws": points.flaws,
     "poses": poses.shared,
     "fresh-poses": poses.fresh,
+    "hard-poses": poses.hard,
     "solver": solver.run,
     "startup": startup.run,
     "characters": classification.characters,

@@ -104,36 +104,58 @@ def backdrop(random):
     return np.array(Image.fromarray(turned.astype(np.uint8)).resize((640, 480), Image.BICUBIC))
 
 
-def fresh_case(folder, seed, scenes=40):
-    """Six parts, and scenes of three each like those of `rendered3d`."""
-    random, models, symmetries, truth = np.random.default_rng(seed), {}, {}, {}
-    for make in bracket, bearing, wedge, slotted, flange, shaft:
-        solid, symmetries[make.__name__] = make(random)
-        models[make.__name__] = _mesh(solid, bool(symmetries[make.__name__]))
+def _case(folder, random, solids, scenes, places):
+    """`solids` have their symmetries. `places` gives the pixels and the range of distances of one scene."""
+    models, truth = {name: _mesh(solid, bool(turns)) for name, (solid, turns) in solids.items()}, {}
     folder.mkdir(parents=True, exist_ok=True)
     for number in range(scenes):
-        pixels = random.uniform([90, 90], [550, 390], (3, 2))
-        while np.linalg.norm(pixels - np.roll(pixels, 1, axis=0), axis=1).min() < 110:
-            pixels = random.uniform([90, 90], [550, 390], (3, 2))
-        names = random.choice(list(models), 3).tolist()
-        poses = [random_pose(random, pixel, random.uniform(360, 580)) for pixel in pixels]
+        pixels, distances = places(random)
+        names = random.choice(list(models), len(pixels)).tolist()
+        poses = [random_pose(random, pixel, random.uniform(*distances)) for pixel in pixels]
         placed = [
             (models[name], *pose, random.uniform(0.55, 1)) for name, pose in zip(names, poses, strict=True)
         ]
         light, fill = (*random.uniform(-1, 1, 2), -0.6), random.choice([0, 0, 0.1])
-        picture, shown = render(
-            placed,
-            backdrop(random),
-            CAMERA,
-            random,
-            random.uniform(1, 3),
-            random.uniform(0.3, 0.9),
-            light,
-            fill,
-        )
+        background, noise, blur = backdrop(random), random.uniform(1, 3), random.uniform(0.3, 0.9)
+        picture, shown = render(placed, background, CAMERA, random, noise, blur, light, fill)
         Image.fromarray(picture).save(path := folder / f"{number:02}.png")
         truth[path] = [
             {"model": name, "R": rotation, "t": shift, "visible": share, "ignore": share < 0.7}
             for name, (rotation, shift), share in zip(names, poses, shown, strict=True)
         ]
-    return Case(models, CAMERA, truth, symmetries)
+    return Case(models, CAMERA, truth, {name: turns for name, (_, turns) in solids.items()})
+
+
+def _three_apart(random):
+    pixels = random.uniform([90, 90], [550, 390], (3, 2))
+    while np.linalg.norm(pixels - np.roll(pixels, 1, axis=0), axis=1).min() < 110:
+        pixels = random.uniform([90, 90], [550, 390], (3, 2))
+    return pixels, (360, 580)
+
+
+def fresh_case(folder, seed, scenes=40):
+    """Six parts, and scenes of three each like those of `rendered3d`."""
+    random = np.random.default_rng(seed)
+    solids = {make.__name__: make(random) for make in (bracket, bearing, wedge, slotted, flange, shaft)}
+    return _case(folder, random, solids, scenes, _three_apart)
+
+
+def crowded_case(folder):
+    random, grid = np.random.default_rng(0), 110 + 85 * np.argwhere(np.ones((6, 4)))
+    solids = {make.__name__: make(random) for make in (bracket, slotted, flange)}
+    return _case(folder, random, solids, 6, lambda _: (grid + random.uniform(-8, 8, grid.shape), (850, 1050)))
+
+
+def gear_case(folder):
+    random, solids = np.random.default_rng(0), {}
+    for teeth, depth in (16, 9), (40, 4.5):
+        angles = (np.arange(teeth)[:, None] + [0, 0.2, 0.5, 0.7]).ravel() * 2 * np.pi / teeth
+        outline = np.tile([45 - depth, 45, 45, 45 - depth], teeth)[:, None] * np.c_[np.cos(angles), np.sin(angles)]
+        gear = CrossSection([outline]).extrude(12) + _rod(14, 24, random) - _rod(7, 99, random, (0, 0, -5))
+        solids[f"gear{teeth}"] = gear, _spins(teeth)
+    return _case(folder, random, solids, 8, _three_apart)
+
+
+def fine_mesh():
+    boss, bore = _rod(18, 50, None, (28, 25, 0), 720), _rod(10, 99, None, (28, 25, -9), 720)
+    return _mesh((_block((90, 55, 20)) + boss - bore).refine(8), False)

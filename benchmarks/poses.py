@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+from PIL import Image
 from scipy.spatial.transform import Rotation
 
 import flowvision as fv
@@ -137,6 +138,25 @@ def shared(data):
     empty = {path: [] for path in sorted(Path(data, "rendered2d/empty").glob("*.png"))}
     report(f"{len(empty)} empty images", search(rendered._replace(scenes=empty), True), "none")
     show("slowest index", f"{max(map(index_seconds, rendered.models.values())):.2f} s", target="5 s")
+
+
+def smaller(case, folder):
+    """The same scenes at half the size."""
+    for path in case.scenes:
+        Image.open(path).convert("L").resize((320, 240), Image.BICUBIC).save(folder / path.name)
+    camera = {"fx": case.camera["fx"] / 2, "fy": case.camera["fy"] / 2, "cx": 159.5, "cy": 119.5}
+    return case._replace(camera=camera, scenes={folder / path.name: each for path, each in case.scenes.items()})
+
+
+def hard(data):
+    from benchmarks.machined import crowded_case, fine_mesh, gear_case
+
+    with tempfile.TemporaryDirectory() as folder:
+        report("rendered3d at half size", search(smaller(rendered_case(data), Path(folder))))
+        report("24 small parts to a scene", search(crowded_case(Path(folder))))
+        report("gears of 16 and 40 teeth", search(gear_case(Path(folder))))
+    mesh = fine_mesh()
+    show(f"index of {len(mesh[1]):,} triangles", f"{index_seconds(mesh):.1f} s", target="5 s")
 
 
 def fresh(data):

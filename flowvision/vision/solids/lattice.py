@@ -18,7 +18,7 @@ PARALLEL = 0.99  # A cosine in space.
 ALIGNED = 0.07  # A sine in the image.
 BY_CHANCE = 2 * ALIGNED / (math.pi / 2)  # The share of edge points that run along one of any two directions.
 FAINTEST = 0.02
-FLAT, QUITE_FLAT = 0.8, 0.95  # Shares of the matched edges that run in only two directions.
+FLAT, QUITE_FLAT = 0.7, 0.95  # Shares of the matched edges that run in only two directions.
 LINES = 4  # Each of a rectangle's sides might have been any of the lattice's.
 
 
