@@ -150,7 +150,9 @@ def gear_case(folder):
     random, solids = np.random.default_rng(0), {}
     for teeth, depth in (16, 9), (40, 4.5):
         angles = (np.arange(teeth)[:, None] + [0, 0.2, 0.5, 0.7]).ravel() * 2 * np.pi / teeth
-        outline = np.tile([45 - depth, 45, 45, 45 - depth], teeth)[:, None] * np.c_[np.cos(angles), np.sin(angles)]
+        outline = (
+            np.tile([45 - depth, 45, 45, 45 - depth], teeth)[:, None] * np.c_[np.cos(angles), np.sin(angles)]
+        )
         gear = CrossSection([outline]).extrude(12) + _rod(14, 24, random) - _rod(7, 99, random, (0, 0, -5))
         solids[f"gear{teeth}"] = gear, _spins(teeth)
     return _case(folder, random, solids, 8, _three_apart)

@@ -145,7 +145,9 @@ def smaller(case, folder):
     for path in case.scenes:
         Image.open(path).convert("L").resize((320, 240), Image.BICUBIC).save(folder / path.name)
     camera = {"fx": case.camera["fx"] / 2, "fy": case.camera["fy"] / 2, "cx": 159.5, "cy": 119.5}
-    return case._replace(camera=camera, scenes={folder / path.name: each for path, each in case.scenes.items()})
+    return case._replace(
+        camera=camera, scenes={folder / path.name: each for path, each in case.scenes.items()}
+    )
 
 
 def hard(data):
