@@ -332,3 +332,20 @@ def test_a_raster_made_in_cells_keeps_them_when_another_node_reads_it(tile):
         for left in range(0, 123, 40):
             means[top : top + 40, left : left + 40] = IMAGE[top : top + 40, left : left + 40].mean()
     np.testing.assert_array_equal(to_unit(cell_means(IMAGE)).compute(tile=tile), means / 255)
+
+
+@fv.node(halo=0)
+def bright_pixels(image: fv.Image, *, tile: fv.Tile) -> fv.Table:
+    rows, columns = np.nonzero(image > 128)
+    return fv.Table.at(columns + tile.window.left, rows + tile.window.top)
+
+
+@fv.node(split=fv.Gather(size=40))
+def first_of_square(pixels: fv.Table) -> fv.Table:
+    return pixels.take(np.arange(min(len(pixels), 1)))
+
+
+@pytest.mark.parametrize("tile", [25, 2048])
+def test_gathering_with_a_size_sees_whole_squares(tile):
+    squares = {(y // 40, x // 40) for y, x in np.argwhere(IMAGE > 128)}
+    assert first_of_square(bright_pixels(IMAGE)).compute(tile=tile).sizes["row"] == len(squares) > 4

@@ -61,11 +61,9 @@ def verify(hypotheses: Proposals, image: Image, index: SolidIndex, *, tile: Tile
     def judged(rows: Array) -> Fits:
         found = []
         for model, level in sorted(set(rows[["model", "level"]].tolist())):
-            solid, own = (
-                index.solids[model],
-                rows.compress((rows["model"] == model) & (rows["level"] == level)),
-            )
-            places, freedoms = tile.frame.area * len(index), 6 - int(solid.axis.any())
+            own = rows.compress((rows["model"] == model) & (rows["level"] == level))
+            solid, places = index.solids[model], tile.frame.area * len(index)
+            freedoms = 6 - int(solid.axis.any())
             dashes = _verify_all(scene(level), solid.wire, index.limits[model], places, freedoms, own)
             found.append(Fits(own.compress(own["count"] > 0), dashes))
         return Fits.concatenate(found)
@@ -100,13 +98,15 @@ def _turned(fits: Fits, index: SolidIndex) -> Array:
     fits = fits.where(fits["significance"] >= 0)
     order, turned = np.argsort(-fits["merit"], kind="stable"), [fits.rows[:0]]
     beaten_by = fits.beaten_by(order)
+    tried: dict[int, list[np.void]] = {winner: [] for winner in beaten_by}
     for number, row in zip(order, fits.rows.take(order), strict=True):
         rotation, is_wanting = row["pose"][:, :3], beaten_by[number] == number and row["score"] < COMPLETE
         turns = rotation @ index.solids[row["model"]].near_symmetries
         turns = np.concatenate([turns, _tilts() @ rotation]) if is_wanting else turns
-        if len(turns) and all(differ(row, each, index) for tried in turned for each in tried):
+        if len(turns) and all(differ(row, each, index) for each in tried[beaten_by[number]]):
             turned.append(own := np.repeat(row, len(turns)))
             own["pose"][..., :3], own["merit"] = turns, AS_GOOD * row["merit"]
+            tried[beaten_by[number]].extend(own)
     return join_records(turned)
 
 
