@@ -46,7 +46,7 @@ SLACK = 0.1
 FULL_DETAIL = 50  # Pixels, for a model's radius. A smaller image has fewer details to vote with.
 # A pose is passed over if it has less than this share of the votes of a fit at its place: before its own fit,
 # and after. Votes are then multiplied by the support, so the first asks less than it seems to.
-WORTH_FITTING, WORTH_KEEPING = 0.85, 0.7
+WORTH_FITTING, WORTH_KEEPING = 0.92, 0.7
 BOX = 1.25  # The bounds leave room for the pose to move.
 
 

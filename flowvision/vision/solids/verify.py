@@ -34,7 +34,7 @@ SPACING = 3.0
 HOPELESS, COMPLETE = 0.35, 0.8  # Scores.
 TILT = 0.12  # Radians.
 BREAK_EVEN = 0.3  # The score at which more edges are no better.
-WORTH_A_SECOND_LOOK, WORTH_POLISHING, CERTAIN = -6.0, -3.0, 10.0  # Significances.
+WORTH_A_SECOND_LOOK, WORTH_POLISHING, CERTAIN = -5.0, -3.0, 10.0  # Significances.
 
 
 def _level_of(radius: float) -> int:
