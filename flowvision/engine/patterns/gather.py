@@ -41,15 +41,20 @@ def _table_wire(step: Step) -> tuple[str, Ref]:
 class Gather(PerTile):
     """The node sees some rows of one table, and any pixels within `margin` of their bounds.
 
-    It must treat each row on its own, and give each result the anchor of the row that it came from.
+    It must treat each row on its own, and give each result the anchor of the row that it came from. With
+    a `size`, it always sees all rows of a square of so many pixels together, and may compare them.
     """
 
     margin: Reach = 0
+    size: int | None = None
 
     def check(self, node: Node) -> None:
         super().check(node)
         self.check_reach(self.margin, node)
         _check_one_table(node)
+
+    def grid(self, evaluation: Evaluation, step: Step) -> Grid:
+        return Grid(evaluation.workspace.frames[step.name], self.size) if self.size else evaluation.grid(step)
 
     def compute(self, task: Task, step: Step, core: Box, shard: int = 0, shards: int = 1) -> list[Any]:
         arguments, frame = task.small_arguments(step), task.workspace.frames[step.name]
@@ -57,7 +62,8 @@ class Gather(PerTile):
         rasters = {name: wire for name, (wire, is_raster) in step.spatial_wires.items() if is_raster}
         # Rows stand alone, so the layers need not be merged first; results are fewer and cheaper to merge.
         layers = task.layers(ref, core, owned=True)
-        layers = [Table.merge(layers)] if rasters else [rows for rows in layers if len(rows)] or layers[:1]
+        filled = [rows for rows in layers if len(rows)] or layers[:1]
+        layers = [Table.merge(layers)] if rasters or self.size else filled
         results = []
         for rows in layers:
             window = core

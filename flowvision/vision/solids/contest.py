@@ -21,24 +21,32 @@ from flowvision.vision.maths.viewpoint import (
     take_step,
     vector,
 )
-from flowvision.vision.solids.ballots import Ballots, count_votes, pull_in
+from flowvision.vision.solids.ballots import Ballots, count_votes
 from flowvision.vision.solids.describe import Solid, Views
 from flowvision.vision.solids.poses import Limits, allows, centres_apart, copy_pose, difference, eye_of
+from flowvision.vision.solids.pulling import pull_in
 from flowvision.vision.solids.viewsphere import view_from
 
 # `pose` is that of the model in its unit sphere. It is anchored at the group that proposed it.
 PROPOSAL = np.dtype(
     [*ANCHOR, *BOUNDS, ("model", "i8"), ("pose", "f8", (3, 4)), ("votes", "f8"), ("support", "f8")]
 )
-FITTED, SHAKEN, KEPT = 80, 2, 14
-DOUBTFUL, MOST_DOUBTFUL = 0.42, 6  # Of poses with fewer votes than this, only so many are kept.
+FITTED, KEPT = 80, 14
+# A model with more groups than this fits more accidents, so up to so many times as many poses are kept.
+FEW_GROUPS, MOST_ROOM = 200, 1.5
+KEPT_PER_SHAKEN = 5
+DOUBTFUL, RESERVED = 0.42, 8  # Poses with fewer votes than this cannot take so many of the places.
 KEPT_PER_PLACE = 6  # Else the many near fits of one object would crowd out its neighbours.
 # A turn out of the image changes a view least, so a fit may stop at the wrong one. The best are tried again.
-SHAKES = 0.27 * np.array([(math.cos(turn), math.sin(turn), 0) for turn in np.arange(6) * math.pi / 3])
+ACROSS = np.array([(math.cos(turn), math.sin(turn), 0) for turn in np.arange(6) * math.pi / 3])
+SHAKES = 0.27 * ACROSS
 VOTES_PER_SUPPORT = 0.75  # A pose gains support as it is fitted.
-SAME_POSE = 0.12  # Radii.
+SAME_POSE, SAME_PLACE = 0.12, 0.5  # Radii.
 SLACK = 0.1
 FULL_DETAIL = 50  # Pixels, for a model's radius. A smaller image has fewer details to vote with.
+# A pose is passed over if it has less than this share of the votes of a fit at its place: before its own fit,
+# and after. Votes are then multiplied by the support, so the first asks less than it seems to.
+WORTH_FITTING, WORTH_KEEPING = 0.92, 0.7
 BOX = 1.25  # The bounds leave room for the pose to move.
 
 
@@ -59,13 +67,20 @@ class Contest(NamedTuple):
     symmetries: Array
     axis: Vector
     least_support: float
+    most_kept: int
     best: Array
     pose: Array
     equations: Array
 
 
 def contest_for(solid: Solid, limits: Limits, ballots: Ballots, least_support: float) -> Contest:
-    room = np.zeros(FITTED + 1, PROPOSAL), np.empty((3, 4)), np.zeros((6, 7))
+    times = min(max(len(solid.views.bases) / FEW_GROUPS, 1), MOST_ROOM)
+    room = (
+        round(KEPT * times),
+        np.zeros(FITTED + 1, PROPOSAL),
+        np.empty((3, 4)),
+        np.zeros((6, 7)),
+    )
     return Contest(ballots, solid.views, limits, solid.symmetries, tuple(solid.axis), least_support, *room)
 
 
@@ -109,31 +124,55 @@ def _are_close(one: Array, other: Array) -> bool:
 
 
 @borrowing
-def settle(contest: Contest, turns: Array, kept: Array) -> int:
-    """Fit the polled poses, and the winner after each of the model's `turns`. Returns how many are kept."""
-    best, count = contest.best, 0
+def settle(contest: Contest, turns: Array, found: Array, known: int) -> int:
+    """Fit the polled poses, and the winner after each of the model's `turns`.
+
+    The best are put after the `known` poses of earlier cells. Returns how many are then `found`.
+    """
+    best, kept, count = contest.best, found[known : known + contest.most_kept], 0
     for row in best[:-1]:
-        if row.votes:
+        if row.votes and WORTH_FITTING * _best_around(row.pose, found[: known + len(kept)]) < row.votes:
             _fit(contest, row, kept)
     best[0] = kept[0]
-    for turn in turns[: len(turns) * (kept[0].support > 0)]:
+    for turn in turns[: len(turns) * _is_promising(contest, best[0], found[:known])]:
         best[1] = best[0]
         for index in range(3):
             set_column(best[1].pose, index, rotated(best[0].pose, column(turn, index)))
         _fit(contest, best[1], kept)
-    for rank in range(SHAKEN):
+    for rank in range(len(kept) // KEPT_PER_SHAKEN):
         best[0] = kept[rank]
-        for shake in SHAKES[: len(SHAKES) * (best[0].support > 0)]:
+        for shake in SHAKES[: len(SHAKES) * _is_promising(contest, best[0], found[:known])]:
             best[1] = best[0]
             take_step(best[1].pose, vector(shake), (0.0, 0.0, 0.0))
             _fit(contest, best[1], kept)
     for row in best:
         row.votes = row.support = 0.0
     for row in kept:
-        if count >= MOST_DOUBTFUL and row.votes < DOUBTFUL:
-            row.votes = row.support = 0.0
-        count += row.support > 0
-    return count
+        is_doubtful = count >= len(kept) - RESERVED and row.votes < DOUBTFUL
+        if not is_doubtful and row.votes > WORTH_KEEPING * _best_around(row.pose, found[: known + count]):
+            kept[count], count = row, count + 1
+    for row in kept[count:]:
+        row.votes = row.support = 0.0
+    return known + count
+
+
+@inlined
+def _best_around(pose: Array, found: Array) -> float:
+    """The most votes of any fit at the same place."""
+    most = 0.0
+    for row in found:
+        if row.votes > most and centres_apart(row.pose, pose) < SAME_PLACE**2:
+            most = row.votes
+    return most
+
+
+@inlined
+def _is_promising(contest: Contest, row: Any, known: Array) -> bool:
+    """Whether the poses around this one are worth a try, and have not had one."""
+    for other in known:
+        if difference(other.pose, row.pose, contest.symmetries, contest.axis) < SAME_POSE / 2:
+            return False
+    return bool(row.votes > WORTH_KEEPING * _best_around(row.pose, known))
 
 
 @borrowing
@@ -149,7 +188,7 @@ def _fit(contest: Contest, row: Any, kept: Array) -> None:
     row.votes = row.support * _votes(contest, view_from(eye_of(pose)), 0.0)
     rivals = 0
     for slot in range(len(kept)):
-        rivals += kept[slot].votes > 0 and centres_apart(kept[slot].pose, pose) < 0.25
+        rivals += kept[slot].votes > 0 and centres_apart(kept[slot].pose, pose) < SAME_PLACE**2
         last = min(last, slot) if rivals == KEPT_PER_PLACE else last
     for slot in range(len(kept) - 1, -1, -1):
         if (
@@ -166,7 +205,7 @@ def _fit(contest: Contest, row: Any, kept: Array) -> None:
 
 @kernel
 def finish(contest: Contest, found: Array, model: int, lens: Array) -> Array:
-    """Drop what several cells have found, and give the rest their model and bounds."""
+    """Drop repeats and what a later cell has outdone, and give the rest their model and bounds."""
     is_best = np.ones(len(found), np.bool_)
     for one in range(len(found)):
         row = found[one]
@@ -189,4 +228,6 @@ def finish(contest: Contest, found: Array, model: int, lens: Array) -> Array:
             max(int(centre.imag + radius), row.ay + 1),
         )
         row.model = model
+    for one in range(len(found)):
+        is_best[one] &= found[one].votes > WORTH_KEEPING * _best_around(found[one].pose, found)
     return found[is_best]

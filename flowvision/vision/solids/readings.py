@@ -7,15 +7,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from flowvision.engine.boxes import Box
 from flowvision.engine.values import Array
 from flowvision.vision.curves.edges import find_edge_points, position, squared_contrast
-from flowvision.vision.maths.jit import borrowing, inlined, kernel
-from flowvision.vision.maths.lens import pixel_of
-from flowvision.vision.maths.solver import cross, dot, length, robust_weight
+from flowvision.vision.maths.jit import borrowing, inlined, kernel, trailing_zeros
+from flowvision.vision.maths.lens import distortion_slopes, pixel_of
+from flowvision.vision.maths.solver import add_equation, cross, dot, length, robust_weight
 from flowvision.vision.maths.viewpoint import vector
 from flowvision.vision.pixels.pyramid import Level
-from flowvision.vision.solids.poses import add_match, advance, seen
+from flowvision.vision.solids.poses import advance, match_terms, seen
 from flowvision.vision.solids.sight import INNER_WEIGHT
 
 SIGMA = 0.8
@@ -24,11 +23,11 @@ WIDEST_SINE = math.sin(math.radians(28))
 BLIND = 6  # Pixels. Edge points so near a window's border depend on the window.
 CROWDED = 2.4  # Pixels between parallel edges that blur into one.
 # A predicted point, in a level's pixels, and the nearest edge point along its normal: its `offset`, and its
-# `quality`, which is 0 if there is none. `pull` turns an offset into a change of place. `company` counts the
-# predicted edges that crowd it.
+# `quality`, which is 0 if there is none. An offset moves the place `scale` times as far along `pull`.
+# `company` counts the predicted edges that crowd it.
 READING = np.dtype(
     [(name, "c16") for name in ("pixel", "normal", "pull")]
-    + [(name, "f8") for name in ("offset", "quality", "contrast", "company")]
+    + [(name, "f8") for name in ("scale", "offset", "quality", "contrast", "company")]
     + [("is_seen", "i8")]
 )
 
@@ -58,28 +57,40 @@ def scene_of(level: Level, number: int, lens: Array) -> Scene:
     return Scene(numbers, points, level.left, level.top, lens, (0, 0, 0, 0))
 
 
-def confined(scene: Scene, number: int, bounds: Box) -> Scene:
+@kernel
+def confined(scene: Scene, level: int, row: Any) -> Scene:
     """What a pose reads must not depend on the other poses that share its window."""
     height, width = scene.numbers.shape
-    own = Box(*(side >> number for side in bounds))
-    left, top, right, bottom = own.clip(Box(scene.left, scene.top, scene.left + width, scene.top + height))
-    return scene._replace(box=(left, top, right, bottom))
+    left, top = max(row.left >> level, scene.left), max(row.top >> level, scene.top)
+    right, bottom = min(row.right >> level, scene.left + width), min(row.bottom >> level, scene.top + height)
+    return Scene(scene.numbers, scene.points, scene.left, scene.top, scene.lens, (left, top, right, bottom))
+
+
+@inlined
+def times(way: complex, factor: float) -> complex:
+    """Numba's own product would first make the factor complex."""
+    return complex(way.real * factor, way.imag * factor)
 
 
 @borrowing
 def predict(scene: Scene, samples: Array, pose: Array, readings: Array) -> None:
-    left, top, right, bottom = scene.box
+    (left, top, right, bottom), lens, is_distorted = scene.box, scene.lens, False
+    for index in range(4, len(lens)):
+        is_distorted |= lens[index] != 0
     for index in range(len(samples)):
         sample, reading = samples[index], readings[index]
         place, way = seen(pose, vector(sample.point), vector(sample.tangent))
-        way *= 1e-5 / (length(way) + 1e-20)
-        reading.pixel = pixel = pixel_of(scene.lens, place)
-        onwards, aside = (
-            pixel_of(scene.lens, place + way) - pixel,
-            pixel_of(scene.lens, place + 1j * way) - pixel,
-        )
-        reading.normal = 1j * onwards * (1 / (length(onwards) + 1e-30))
-        reading.pull = 1j * way * (1 / (dot(aside, reading.normal) + 1e-30))
+        way, (first, second) = times(way, 1 / (length(way) + 1e-20)), (1 + 0j, 0j)
+        if is_distorted:
+            first, second = distortion_slopes(lens, place)
+            pixel = pixel_of(lens, place)
+        else:
+            pixel = complex(lens[0] * place.real + lens[2], lens[1] * place.imag + lens[3])
+        onwards = first * way + second * way.conjugate()
+        onwards = complex(-lens[1] * onwards.imag, lens[0] * onwards.real)
+        stretch, area = length(onwards) + 1e-30, lens[0] * lens[1] * (dot(first, first) - dot(second, second))
+        reading.pixel, reading.normal = pixel, times(onwards, 1 / stretch)
+        reading.pull, reading.scale = complex(-way.imag, way.real), stretch / area
         reading.is_seen = left + 1 <= pixel.real < right - 2 and top + 1 <= pixel.imag < bottom - 2
         if reading.is_seen:
             reading.is_seen = (
@@ -88,33 +99,40 @@ def predict(scene: Scene, samples: Array, pose: Array, readings: Array) -> None:
 
 
 @inlined
+def _number_at(scene: Scene, start: complex, step: complex, count: int) -> int:
+    """The edge point so many steps on, or beside them: a diagonal step would slip through a diagonal edge."""
+    left, top, right, bottom = scene.box
+    x, last_x = int(start.real + count * step.real), int(start.real + (count - 1) * step.real)
+    y, last_y = int(start.imag + count * step.imag), int(start.imag + (count - 1) * step.imag)
+    column = np.uint64(min(max(x, left), right - 1) - scene.left)
+    number = scene.numbers[np.uint64(min(max(y, top), bottom - 1) - scene.top), column]
+    beside = scene.numbers[np.uint64(min(max(last_y, top), bottom - 1) - scene.top), column]
+    return int(number + beside * ((number == 0) & (x != last_x) & (count > 0)))
+
+
+@inlined
 def nearest_edge(scene: Scene, pixel: complex, normal: complex, reach: float) -> tuple[float, float, float]:
     """The offset along `normal` of the best edge point within `reach`, its quality and its contrast."""
     left, top, right, bottom = scene.box
-    step = normal * (1 / max(abs(normal.real), abs(normal.imag), 1e-9))
+    if not (left <= pixel.real < right and top <= pixel.imag < bottom):
+        return 0.0, 0.0, 0.0
+    longer = max(abs(normal.real), abs(normal.imag), 1e-9)
+    step, steps = times(normal, 1 / longer), min(int(reach * longer + 1.0), 31)
+    # The hits are first marked without a branch, since no processor could guess where they lie.
+    start, hits = pixel + complex(0.5, 0.5) - times(step, float(steps)), np.uint64(0)
+    for count in range(2 * steps + 1):
+        hits |= np.uint64(_number_at(scene, start, step, count) > 0) << np.uint64(count)
     best, offset, quality, contrast = 0.0, 0.0, 0.0, 0.0
-    steps = int(reach * max(abs(normal.real), abs(normal.imag)) + 1.0)
-    last_x = last_y = -1
-    for count in range(-steps, steps + 1):
-        place = pixel + count * step
-        x, y = int(place.real + 0.5), int(place.imag + 0.5)
-        if not (left <= x < right and top <= y < bottom):
-            continue
-        number = scene.numbers[np.uint64(y - scene.top), np.uint64(x - scene.left)]
-        # A diagonal step would slip between the pixels of a diagonal edge.
-        if number == 0 and last_y >= 0 and x != last_x and y != last_y:
-            number = scene.numbers[np.uint64(last_y - scene.top), np.uint64(x - scene.left)]
-        last_x, last_y = x, y
-        if number > 0:
-            point = scene.points[np.uint64(number - 1)]
-            gradient, strength = complex(point.gx, point.gy), math.sqrt(squared_contrast(point))
-            distance, sine = dot(position(point) - pixel, normal), cross(normal, gradient) / strength
-            good = max(1 - (sine / WIDEST_SINE) ** 4, 0.0) * min(
-                0.4 + 0.6 * (strength - FAINTEST) / (CLEAR - FAINTEST), 1.0
-            )
-            appeal = good * (1 - (distance / reach) ** 2) * (0.6 + min(strength, 0.1) * 4)
-            if appeal > best:
-                best, offset, quality, contrast = appeal, distance, good, dot(gradient, normal)
+    while hits:
+        point = scene.points[np.uint64(_number_at(scene, start, step, trailing_zeros(hits)) - 1)]
+        hits &= hits - np.uint64(1)
+        gradient, squared = complex(point.gx, point.gy), squared_contrast(point)
+        distance, strength = dot(position(point) - pixel, normal), math.sqrt(squared)
+        askew = cross(normal, gradient) ** 2 / (squared * WIDEST_SINE**2)
+        good = max(1 - askew**2, 0.0) * min(0.4 + (strength - FAINTEST) * (0.6 / (CLEAR - FAINTEST)), 1.0)
+        appeal = good * (1 - (distance / reach) ** 2) * (0.6 + min(strength, 0.1) * 4)
+        if appeal > best:
+            best, offset, quality, contrast = appeal, distance, good, dot(gradient, normal)
     return offset, quality, contrast
 
 
@@ -163,11 +181,12 @@ def gather_equations(samples: Array, readings: Array, pose: Array, limit: float,
     for index in range(len(samples)):
         reading = readings[index]
         if reading.quality:
-            scale = length(reading.pull)
             # A blunt or rounded edge shows where the light puts it.
             sharpness = min(samples[index].weight / INNER_WEIGHT, 1.0) ** 4
             point, say = vector(samples[index].point), sharpness * say_of(reading, limit)
-            add_match(equations, pose, point, reading.pull * (1 / scale), reading.offset * scale, say)
+            add_equation(
+                equations, match_terms(pose, point, reading.pull, reading.offset * reading.scale), say
+            )
 
 
 @borrowing

@@ -20,7 +20,6 @@ from flowvision.vision.maths.jit import kernel
 from flowvision.vision.maths.viewpoint import column, plus, take_step, vector
 from flowvision.vision.solids.ballots import file_strokes
 from flowvision.vision.solids.contest import (
-    KEPT,
     PROPOSAL,
     Contest,
     Proposals,
@@ -43,18 +42,15 @@ LARGE = 250  # Pixels, for a model's radius.
 
 
 def _as_rows(given: Any) -> list[Any]:
-    if isinstance(given, str | os.PathLike) and str(given).lower().endswith(".csv"):
-        from pyarrow import csv
+    if isinstance(given, str | os.PathLike) and str(given).lower().endswith((".csv", ".tsv", ".parquet")):
+        from flowvision.io.poses import read_poses
 
-        try:
-            given = csv.read_csv(
-                given, convert_options=csv.ConvertOptions(column_types={"model": "string"})
-            ).to_pydict()
-        except OSError as error:
-            raise ValueError(str(error)) from None
+        given = read_poses(given)
     if hasattr(given, "keys"):
         if missing := [axis for axis in POSE_NAMES if axis not in given]:
             raise ValueError(f"the table of poses has no column '{missing[0]}'")
+        if gappy := [axis for axis in POSE_NAMES if np.isnan(np.asarray(given[axis], float)).any()]:
+            raise ValueError(f"the column '{gappy[0]}' of the table of poses has a cell without a number")
         columns = [np.ravel(given[name]).tolist() for name in ("model", *POSE_NAMES) if name in given]
         given = list(zip(*columns, strict=True))
     elif not hasattr(given, "__len__") or isinstance(given, str):
@@ -89,7 +85,9 @@ def refine_poses(
 
     found = [np.empty(0, PROPOSAL)]
     voters = {scale: features.voters(scale) for scale in (1, COARSE)}
-    ballots = functools.cache(lambda scale: file_strokes(voters[scale], index.lens, index.camera.focal))
+    ballots = functools.cache(
+        lambda scale: file_strokes(voters[scale], index.lens, index.camera.focal, tile.core)
+    )
     for name, *motion in start:
         if name not in index.names and (name or len(index.names) > 1):
             raise InputError(unknown("model", name, index.names) if name else "name each start's model")
@@ -116,5 +114,5 @@ def _search_around(start: Array, contest: Contest) -> Array:
         copy_pose(start, contest.pose)
         take_step(contest.pose, vector(step), plus((step[3], step[4], 0.0), column(start, 3), step[5]))
         poll(contest, view_from(eye_of(contest.pose)))
-    found = np.zeros(KEPT, PROPOSAL)
-    return found[: settle(contest, np.empty((0, 3, 3)), found)]
+    found = np.zeros(contest.most_kept, PROPOSAL)
+    return found[: settle(contest, np.empty((0, 3, 3)), found, 0)]
