@@ -37,9 +37,9 @@ def divide_by_ground(grey: Level, radius: int, wide_radius: int, is_bright: bool
     """
     cells, left, top = pyramid(grey, HALVINGS)[-1]
     black, sign = (WHITE, -1) if is_bright else (0, 1)
-    cells = (
-        np.float32(black) + np.float32(sign) * cells if cells.size else np.full((1, 1), np.nan, np.float32)
-    )
+    if not cells.size:  # The image is thinner than a cell.
+        cells = np.full(np.maximum(cells.shape, 1), np.nan, np.float32)
+    cells = np.float32(black) + np.float32(sign) * cells
     ground = _spread(_spread(cells, radius, np.fmax), radius, np.fmin)
     # Closed beyond the border too, so that a steep fall of light towards it is left as it is.
     wide = _spread(_spread(cells, wide_radius, np.fmax, 2 * wide_radius), wide_radius, np.fmin, 0)
