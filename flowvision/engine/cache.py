@@ -162,6 +162,8 @@ class Cache:
                 with suppress(StorageError):
                     renew()
 
+        if self.store.is_local and not os.path.exists(self.store.root):
+            self._write_json(self._usage_path, 0)  # So that a new cache need not be listed to learn its size.
         renew()
         if self.store.is_local and len(os.listdir(os.path.dirname(path))) > 1:
             # The other run may have been killed before it could add its writes to the total.

@@ -1,5 +1,6 @@
 """Values as bytes, without pickle: a JSON description followed by the raw arrays."""
 
+import functools
 import json
 import struct
 from collections import Counter
@@ -15,6 +16,8 @@ from flowvision.engine.rasters import Raster
 from flowvision.engine.values import Array, Value
 
 ALIGNMENT = 8
+# Describing a table's fields takes NumPy longer than writing a small table does.
+_described = functools.lru_cache(maxsize=256)(dtype_to_descr)
 
 
 def encode(value: Any) -> list[bytes | Array]:
@@ -39,7 +42,7 @@ class _Encoder:
             self.buffers += [np.ascontiguousarray(part).reshape(-1).view(np.uint8), bytes(padding)]
             self.size += part.nbytes + padding
             shape = part.shape if isinstance(part, np.ndarray) else None
-            return {"array": [dtype_to_descr(part.dtype), shape, start, part.nbytes]}
+            return {"array": [_described(part.dtype), shape, start, part.nbytes]}
         if part is None or type(part) in (bool, int, float, str):
             return part
         if type(part) is list:

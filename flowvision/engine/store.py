@@ -14,7 +14,6 @@ import struct
 import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import google_crc32c
@@ -62,6 +61,11 @@ class StoredFile(NamedTuple):
     modified: float
 
 
+def _read_local(path: str) -> bytes:
+    with open(path, "rb", buffering=0) as file:
+        return file.read()
+
+
 class Store:
     """Pieces by key (27 hex digits) and address. A piece is read whole and intact, or not at all."""
 
@@ -107,7 +111,7 @@ class Store:
 
     def read_checked(self, path: str) -> memoryview | None:
         try:
-            data = Path(path).read_bytes() if self.is_local else self.filesystem.cat_file(path)
+            data = _read_local(path) if self.is_local else self.filesystem.cat_file(path)
         except (FileNotFoundError, NotADirectoryError):
             return None
         checksum = google_crc32c.value(np.frombuffer(data, np.uint8)[:-4])
