@@ -72,13 +72,8 @@ class Grid:
     def rows(self) -> int:
         return -(-self.frame.shape[0] // self.size)
 
-    @property
-    def is_one_tile(self) -> bool:
-        return max(self.frame.shape) <= self.size
-
     def __len__(self) -> int:
-        height, width = self.frame.shape
-        return (-height // self.size) * (-width // self.size)
+        return self.rows * self.columns
 
     def __getitem__(self, index: int) -> Box:
         if not 0 <= index < len(self):

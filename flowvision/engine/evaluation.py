@@ -61,7 +61,7 @@ class Evaluation:
         check_image_size(context.blueprint, sources)
         self.frame = next(iter(frames.values()), Box(0, 0, 1, 1))
         frames |= {name: outcome.frame for name, outcome in context.known.items() if outcome.frame}
-        in_hand = runner.client is None and Grid(self.frame, context.tile).is_one_tile
+        in_hand = runner.client is None and len(Grid(self.frame, context.tile)) == 1
         budget = math.inf if in_hand else 0 if runner.client else MEMORY_BUDGET
         shelf = Shelf(None if in_hand else context.cache, context.scratch, self.keys, budget)
         self.workspace = Workspace(

@@ -3,14 +3,8 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
-from flowvision.engine.boxes import Grid
 from flowvision.engine.patterns.local import Local
-
-if TYPE_CHECKING:
-    from flowvision.engine.blueprint import Step
-    from flowvision.engine.evaluation import Evaluation
 
 
 @dataclass(frozen=True)
@@ -24,8 +18,5 @@ class Cells(Local):
     size: int = 2048
 
     @property
-    def can_fuse(self) -> bool:
-        return False
-
-    def grid(self, evaluation: Evaluation, step: Step) -> Grid:
-        return Grid(evaluation.workspace.frames[step.name], self.size)
+    def cell_size(self) -> int | None:
+        return self.size

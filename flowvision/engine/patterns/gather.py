@@ -29,7 +29,7 @@ def _check_one_table(node: Node) -> None:
     tables = [
         each for each in node.arguments.values() if is_spatial(each.kind) and issubclass(each.kind, Table)
     ]
-    if len(tables) != 1 or not all(issubclass(kind, Table) for kind in node.outputs.values()):
+    if len(tables) != 1 or any(form is not Table for form in node.forms):
         raise GraphError("a node that is given whole objects takes one table, and returns tables")
 
 
@@ -53,8 +53,9 @@ class Gather(PerTile):
         self.check_reach(self.margin, node)
         _check_one_table(node)
 
-    def grid(self, evaluation: Evaluation, step: Step) -> Grid:
-        return Grid(evaluation.workspace.frames[step.name], self.size) if self.size else evaluation.grid(step)
+    @property
+    def cell_size(self) -> int | None:
+        return self.size
 
     def compute(self, task: Task, step: Step, core: Box, shard: int = 0, shards: int = 1) -> list[Any]:
         arguments, frame = task.small_arguments(step), task.workspace.frames[step.name]

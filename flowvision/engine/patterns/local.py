@@ -43,7 +43,7 @@ class Local(PerTile):
         self.check_reach(self.halo, node)
         if self.shards and self.shards not in node.arguments:
             raise GraphError(f"it is sharded by an {unknown('port', self.shards, node.arguments)}")
-        if self.shards and any(issubclass(kind, Raster) for kind in node.outputs.values()):
+        if self.shards and Raster in node.forms:
             raise GraphError("a sharded node returns tables")
 
     def reach(self, arguments: dict[str, Any]) -> int:
@@ -55,7 +55,7 @@ class Local(PerTile):
 
     @property
     def can_fuse(self) -> bool:
-        return not self.shards
+        return not self.shards and not self.cell_size
 
     def shard_count(self, whole: Any, wanted: int | None) -> int:
         suitable = getattr(whole, "suitable_shards", -(-len(whole) // MEMBERS_PER_SHARD))
@@ -73,12 +73,9 @@ class Local(PerTile):
         returned = self.apply(task, step, arguments, tile)
         makes_raster = Raster in step.node.forms
         valid = inherited_validity(arguments.values(), self.reach(arguments)) if makes_raster else None
-        parts = task.outputs(step, returned, window, valid)
-        if core == frame:
-            return parts
         return [
             part.crop(core) if isinstance(part, Patch) else part.anchored_in(core.opened(frame))
-            for part in parts
+            for part in task.outputs(step, returned, window, valid)
         ]
 
     def apply(self, task: Task, step: Step, arguments: dict[str, Any], tile: Tile) -> Any:

@@ -23,12 +23,18 @@ class PerTile(Pattern):
     @abstractmethod
     def compute(self, task: Task, step: Step, core: Box, shard: int = 0, shards: int = 1) -> list[Any]: ...
 
+    @property
+    def cell_size(self) -> int | None:
+        """The side of its pieces, if they do not follow the run's tile size."""
+        return None
+
     def grid(self, evaluation: Evaluation, step: Step) -> Grid:
-        return evaluation.grid(step)
+        frame = evaluation.workspace.frames[step.name]
+        return Grid(frame, self.cell_size) if self.cell_size else evaluation.grid(step)
 
     def run(self, evaluation: Evaluation, step: Step) -> Outcome | TiledOutcome:
         grid, layers = self.grid(evaluation, step), evaluation.shard_count(step)
-        if evaluation.workspace.in_hand and layers == 1 and grid.is_one_tile:
+        if evaluation.workspace.in_hand and layers == 1 and len(grid) == 1:
             # The one piece is the whole value, and need not go by way of the shelf.
             (values,) = evaluation.map(step, lambda task, core: self.compute(task, step, core), [grid.frame])
             evaluation.tally[step.name, "computed"] += 1

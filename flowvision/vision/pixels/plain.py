@@ -3,7 +3,7 @@
 import numpy as np
 
 from flowvision.engine.rasters import Raster
-from flowvision.engine.values import Array
+from flowvision.engine.values import Array, read_only
 
 STAND_INS = {np.dtype(np.float16): np.float32, np.dtype(np.longdouble): np.float64}
 
@@ -16,3 +16,8 @@ def plain_pixels(raster: Raster) -> Array:
     """0 where they are invalid."""
     pixels = in_kernel_type(raster.pixels)
     return pixels if raster.valid is None else np.where(raster.valid, pixels, pixels.dtype.type(0))
+
+
+def with_rim(pixels: Array, rows: int, columns: int) -> Array:
+    """Row by row, with the last pixels repeated so many times on each side."""
+    return read_only(np.ascontiguousarray(np.pad(pixels, ((rows, rows), (columns, columns)), "edge")))

@@ -9,6 +9,7 @@ import numpy as np
 
 from flowvision.engine.values import Array, read_only
 from flowvision.vision.maths.jit import inlined, kernel
+from flowvision.vision.pixels.plain import with_rim
 
 # For more values than this, a histogram that slides is faster than sorting.
 MOST_TO_SORT = {"uint8": 49, "uint16": 225}
@@ -36,8 +37,7 @@ def median(pixels: Array, reaches: Array) -> Array:
 
 
 def _padded(pixels: Array, reaches: Array) -> Array:
-    margins = (len(reaches) // 2,) * 2, (reaches.max(),) * 2
-    return read_only(np.ascontiguousarray(np.pad(pixels, margins, "edge")))
+    return with_rim(pixels, len(reaches) // 2, reaches.max())
 
 
 @inlined

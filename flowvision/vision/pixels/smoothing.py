@@ -7,6 +7,7 @@ import numpy as np
 
 from flowvision.engine.values import Array, read_only
 from flowvision.vision.maths.jit import inlined, kernel
+from flowvision.vision.pixels.plain import with_rim
 
 TRUNCATE = 4.0
 
@@ -73,18 +74,14 @@ def gradient(pixels: Array, side: float, along: str) -> Array:
     """
     result = np.empty(pixels.shape, np.promote_types(pixels.dtype, np.float32))
     side, centre, half = np.array([side, 1 - 2 * side, 0.5], result.dtype)
-    _gradient(_with_rim(pixels), side, centre, half, along != "y", along != "x", result)
+    _gradient(with_rim(pixels, 1, 1), side, centre, half, along != "y", along != "x", result)
     return result
 
 
 def laplacian(pixels: Array) -> Array:
     result = np.empty(pixels.shape, np.promote_types(pixels.dtype, np.float32))
-    _laplacian(_with_rim(pixels), result.dtype.type(4), result)
+    _laplacian(with_rim(pixels, 1, 1), result.dtype.type(4), result)
     return result
-
-
-def _with_rim(pixels: Array) -> Array:
-    return read_only(np.ascontiguousarray(np.pad(pixels, 1, "edge")))
 
 
 @kernel
